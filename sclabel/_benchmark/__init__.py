@@ -1,0 +1,1 @@
+"""Measures of how right labels are, on plain arrays."""

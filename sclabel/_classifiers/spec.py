@@ -1,0 +1,74 @@
+"""What a transfer method is given, and what it must provide."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sclabel._core.calls import Bools, Calls, Ints
+from sclabel._core.cells import Cells
+
+State = dict[str, NDArray[Any]]
+"""All that a method learnt, as numeric arrays, so that it saves without pickle.
+
+``state["genes"]`` lists the reference's columns that `predict` needs, in the order in which it wants them.
+"""
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Checked, labelled cells. Every type has at least one, and none is empty."""
+
+    cells: Cells
+    """Log values, on the genes that the method may use."""
+    labels: Ints
+    """Each cell's position in `types`."""
+    types: tuple[str, ...]
+    """Type names, sorted."""
+    sources: Ints
+    """Which of several references each cell came from; all 0 for a single one."""
+    bulk: bool
+    """The rows are a few deep profiles per type rather than single cells."""
+
+    @property
+    def sizes(self) -> Ints:
+        """The number of cells of each type."""
+        return np.bincount(self.labels, minlength=len(self.types))
+
+    def take(self, rows: Ints) -> "Reference":
+        """Return the cells at the ascending `rows`, which must include every type."""
+        return replace(self, cells=self.cells.take(rows), labels=self.labels[rows], sources=self.sources[rows])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Classifier(ABC):
+    """A transfer method. Its fields are its options, each a value that JSON can hold."""
+
+    name: ClassVar[str]
+    ties_follow_gene_order: ClassVar[bool] = False
+    """Genes arrive in the reference's order, as the original breaks ties by it. Otherwise they are sorted by name."""
+
+    @property
+    @abstractmethod
+    def adapts(self) -> bool:
+        """Whether a cell's best type can depend on the other query cells."""
+
+    @abstractmethod
+    def fit(self, reference: Reference, rng: np.random.Generator) -> State:
+        """Learn from the reference alone."""
+
+    @abstractmethod
+    def restrict(self, state: State, measured: Bools) -> State:
+        """Return the state for a query that has only the `measured` ones among ``state["genes"]``.
+
+        The new ``state["genes"]`` holds none of the others. An unmeasured gene is not a zero.
+        """
+
+    @abstractmethod
+    def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
+        """Label one batch of cells, given as log values on ``state["genes"]``. Some may be empty.
+
+        ``query.whole()`` has all genes that the query measured, for methods that embed it on its own terms.
+        """

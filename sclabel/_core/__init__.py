@@ -1,0 +1,1 @@
+"""What every method shares: input checks, scale, genes, storage, threads and the result."""

@@ -1,0 +1,36 @@
+"""How the package speaks: notices, warnings and the wording of errors."""
+
+import difflib
+import logging
+import sys
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+logger = logging.getLogger("sclabel")
+
+_PACKAGE = str(Path(__file__).parents[1])
+
+
+def warn(message: str) -> None:
+    """Warn of something that affects the result, pointing at the user's line."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, UserWarning, stacklevel=level)
+
+
+def some(names: Iterable[object], limit: int = 8) -> str:
+    """List the first few names, and count the rest."""
+    quoted = [repr(str(name)) for name in names]
+    rest = f" and {len(quoted) - limit:,} more" if len(quoted) > limit else ""
+    return ", ".join(quoted[:limit]) + rest or "none"
+
+
+def suggest(name: object, valid: Iterable[object]) -> str:
+    """Say which valid names are nearest to a mistyped one or, where none is near, which there are."""
+    by_lower = {str(option).lower(): option for option in valid}
+    near = difflib.get_close_matches(str(name).lower(), by_lower, n=3)
+    if near:
+        return f"Did you mean {' or '.join(repr(str(by_lower[option])) for option in near)}?"
+    return f"Available: {some(by_lower.values(), 12)}."

@@ -1,0 +1,40 @@
+"""Checks on the values of options, and the look-up of a method by its name."""
+
+from collections.abc import Collection, Mapping
+from numbers import Integral, Real
+from typing import TypeVar
+
+from sclabel._core.messages import suggest
+
+M = TypeVar("M")
+
+
+def check_choice(argument: str, value: object, choices: Collection[object]) -> None:
+    """Refuse a value that is not among the choices, naming the nearest."""
+    if value not in list(choices):
+        raise ValueError(f"{argument}={value!r} is not a valid choice. {suggest(value, choices)}")
+
+
+def check_count(argument: str, value: object, minimum: int = 1) -> None:
+    """Refuse anything but a whole number from `minimum` up."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise ValueError(f"{argument} must be a whole number of at least {minimum}, not {value!r}.")
+
+
+def check_range(argument: str, value: object, low: float, high: float = float("inf"), *, above: bool = False) -> None:
+    """Refuse anything but a number from `low`, or strictly `above` it, to `high`."""
+    if not isinstance(value, Real) or not low <= float(value) <= high or (above and value == low):
+        upper = f" and at most {high:g}" if high < float("inf") else ""
+        raise ValueError(f"{argument} must be a number {'above' if above else 'of at least'} {low:g}{upper}, not {value!r}.")
+
+
+def look_up_method(method: object, registry: Mapping[str, type[M]], kind: type) -> M:
+    """Turn a method's name into its default options; options of the right `kind` pass through."""
+    if isinstance(method, str):
+        check_choice("method", method.lower(), registry)
+        return registry[method.lower()]()
+    if isinstance(method, type) and issubclass(method, kind):
+        raise TypeError(f"method is the class {method.__name__}. Call it: method=sl.methods.{method.__name__}().")
+    if not isinstance(method, kind):
+        raise TypeError(f"method={method!r} is not a method of this function. {suggest('', registry)}")
+    return method  # type: ignore[return-value]

@@ -1,0 +1,85 @@
+"""One thread pool, and one progress bar, for all work."""
+
+import contextlib
+import functools
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from sclabel._core.options import check_count
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_QUIET_SECONDS = 3.0
+"""Work that ends sooner shows no progress bar."""
+
+_thread = threading.local()
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Return the number of threads that `n_jobs` asks for; ``None`` and -1 mean all usable cores."""
+    if n_jobs is None or n_jobs == -1:
+        return _usable_cores()
+    check_count("n_jobs", n_jobs)
+    return n_jobs
+
+
+def spread(function: Callable[[T], R], items: Sequence[T], n_threads: int, what: str = "Working") -> Iterator[R]:
+    """Yield ``function(item)`` for each item in order, computed on threads that each get one core of BLAS.
+
+    Only a few results wait at any time, so memory stays flat. Inside another `spread` the work is serial and silent.
+    """
+    if len(items) < 2 or getattr(_thread, "is_worker", False):
+        return map(function, items)
+    results = _pooled(function, items, n_threads) if n_threads > 1 else map(function, items)
+    return progress(results, len(items), what)
+
+
+def progress(items: Iterator[R], total: int, what: str) -> Iterator[R]:
+    """Yield the items, with a progress bar once they have taken a few seconds."""
+    from tqdm import tqdm  # Not tqdm.auto, which warns in Jupyter when ipywidgets is missing.
+
+    yield from tqdm(items, desc=what, total=total, delay=_QUIET_SECONDS, leave=False)
+
+
+def limit_blas(n_threads: int) -> contextlib.AbstractContextManager[Any]:
+    """Hold BLAS to `n_threads`. The limit is the process's, so workers leave it alone."""
+    if getattr(_thread, "is_worker", False):
+        return contextlib.nullcontext()
+    return _blas().limit(limits=n_threads)
+
+
+def _pooled(function: Callable[[T], R], items: Sequence[T], n_threads: int) -> Iterator[R]:
+    waiting: deque[Future[R]] = deque()
+    with limit_blas(1), ThreadPoolExecutor(n_threads, initializer=_mark_worker) as pool:
+        try:
+            for item in items:
+                waiting.append(pool.submit(function, item))
+                if len(waiting) > 2 * n_threads:
+                    yield waiting.popleft().result()
+            while waiting:
+                yield waiting.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _mark_worker() -> None:
+    _thread.is_worker = True
+
+
+@functools.cache
+def _usable_cores() -> int:
+    import joblib
+
+    return joblib.cpu_count()
+
+
+@functools.cache
+def _blas() -> Any:
+    import scipy.linalg  # noqa: F401  Loads scipy's own BLAS, so that the controller finds it.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")

@@ -1,0 +1,1 @@
+"""The path from AnnData through a method to the result."""

@@ -1,0 +1,1 @@
+"""Marker lists and the files that hold them."""

@@ -1,0 +1,74 @@
+"""What a marker method is given, and what it must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from sclabel._core.calls import Floats, Ints
+from sclabel._core.cells import Cells
+from sclabel._core.scale import Scale
+
+UNMEASURED = -1
+
+
+@dataclass(frozen=True)
+class GeneSets:
+    """Marker sets, matched to the columns of a matrix."""
+
+    weights: csr_array
+    """Sets x listed genes: a member's weight, 1 unless given, and below 0 for a negative marker."""
+    columns: Ints
+    """Each listed gene's column in the matrix, or ``UNMEASURED``. No column occurs twice."""
+    signature: Floats | None = None
+    """Listed genes x sets, where the markers are continuous profiles; the members are then each profile's top genes."""
+
+    @property
+    def n_sets(self) -> int:
+        """The number of sets."""
+        return self.weights.shape[0]
+
+    def members(self, n_genes: int, *, negative: bool = False) -> csr_array:
+        """Return sets x matrix columns, holding the absolute weights of the measured positive or negative markers."""
+        entries = self.weights.tocoo()
+        columns = self.columns[entries.col]
+        keep = (columns != UNMEASURED) & (entries.data < 0 if negative else entries.data > 0)
+        return csr_array((abs(entries.data[keep]), (entries.row[keep], columns[keep])), shape=(self.n_sets, n_genes))
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A scorer's numbers for each row, which is a cell or a cluster."""
+
+    values: Floats
+    """Rows x sets; higher is better. NaN where undefined, as for a set without a measured gene."""
+    tiebreak: Floats | None = None
+    """Rows x sets; decides between equal values."""
+    details: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """Other numbers, such as p-values, each with one entry or row per row."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scorer(ABC):
+    """A marker method. Its fields are its options, each a value that JSON can hold."""
+
+    name: ClassVar[str]
+    scale: ClassVar[Scale] = "log"
+    """The scale to which `annotate` brings values. The scorer's own function keeps them as given."""
+    relative: ClassVar[bool] = False
+    """Scores compare rows with each other, so they need at least two and change when rows are left out."""
+    max_rows: ClassVar[int | None] = None
+    """Set where the method is defined for clusters only."""
+    ties_follow_gene_order: ClassVar[bool] = False
+    """The scorer's own function passes genes in the matrix's order, as the original breaks ties by it.
+
+    Otherwise, and always through `annotate`, they are sorted by name.
+    """
+
+    @abstractmethod
+    def score(self, rows: Cells, sets: GeneSets, rng: np.random.Generator) -> Scores:
+        """Score every row, given in float64 on all genes, against every set. Rows may be empty."""
