@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Floats, Ints
+from sclabel._core.calls import Calls, Floats, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.scale import Scale
 
@@ -50,6 +50,8 @@ class Scores:
     """Rows x sets; decides between equal values."""
     details: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """Other numbers, such as p-values, each with one entry or row per row."""
+    calls: Calls | None = None
+    """The scorer's own verdict on `values`, if it can say how sure it is. Otherwise a generic rule makes one."""
 
 
 @dataclass(frozen=True, kw_only=True)
