@@ -1,0 +1,34 @@
+"""Name the cells of a single-cell RNA-seq experiment, from marker genes or a labelled reference."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sclabel import datasets, get, methods, pl, pp, tl
+    from sclabel._markers.markers import Markers
+    from sclabel._markers.read import read_markers
+    from sclabel._model.io import load_model
+    from sclabel._model.model import Model
+
+__version__ = "0.1.0"
+__all__ = ["Markers", "Model", "datasets", "get", "load_model", "methods", "pl", "pp", "read_markers", "tl"]
+
+_HOMES = {
+    "Markers": "_markers.markers",
+    "Model": "_model.model",
+    "load_model": "_model.io",
+    "read_markers": "_markers.read",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import each part on first use, so that importing the package and ``sclabel --help`` cost nothing."""
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"sclabel.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"sclabel.{name}")
+    raise AttributeError(f"module 'sclabel' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -34,3 +34,8 @@ def suggest(name: object, valid: Iterable[object]) -> str:
     if near:
         return f"Did you mean {' or '.join(repr(str(by_lower[option])) for option in near)}?"
     return f"Available: {some(by_lower.values(), 12)}."
+
+
+def notify(message: str) -> None:
+    """Tell of a choice that was made for the user and is right as it stands."""
+    logger.warning(message)

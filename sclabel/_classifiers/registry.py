@@ -1,0 +1,9 @@
+"""The transfer methods, by name."""
+
+from sclabel._classifiers.spec import Classifier
+
+_METHODS: tuple[type[Classifier], ...] = (
+    # one method a line
+)
+
+CLASSIFIERS = {method.name: method for method in _METHODS}

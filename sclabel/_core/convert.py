@@ -1,0 +1,165 @@
+"""Turning stored rows into the block that a method asked for: its genes, on its scale, checked."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from sclabel._core.calls import Bools, Floats, Ints
+from sclabel._core.jit import jit, jit_unordered
+from sclabel._core.scale import LARGEST_LOG, TOTAL, Scale, Values, lift_log_l2
+from sclabel._core.storage import Matrix, RawBlock, read_rows
+
+DROPPED = -1
+
+
+class BadValuesError(ValueError):
+    """A block holds values that its matrix cannot. The reader of the whole matrix counts them for the message."""
+
+
+@dataclass(frozen=True)
+class Converter:
+    """How one stored matrix becomes blocks. Every array has one entry per stored gene."""
+
+    values: Values
+    columns: Ints
+    """Each gene's column in the block, or ``DROPPED``. Genes that share a column are summed."""
+    n_columns: int
+    in_total: Bools
+    """The genes that make up a cell's total."""
+    in_play: Bools
+    """The genes that the prior knowledge covers."""
+    scale: Scale = "given"
+    dtype: type[np.floating[Any]] = np.float32
+    own_totals: bool = False
+    """Each cell is brought to 10,000 over `in_total`, even if it was normalised before."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The range in which stored values must lie."""
+        largest = float(np.finfo(np.float32).max)
+        if self.scale == "given":
+            return -largest, largest
+        return 0.0, LARGEST_LOG if self.values.base else largest
+
+    def read(self, matrix: Matrix, rows: Ints) -> tuple[csr_array, Ints]:
+        """Return the block of `rows`, and how many genes each has detected: in play, and in its total."""
+        raw = self.read_raw(matrix, rows)
+        if not _within(raw.data, *self.bounds):
+            raise BadValuesError
+        factor = None if self.own_totals or self.scale == "counts" else self.values.factor
+        base = self.values.base
+        as_stored = self.scale == "given" or (self.scale == "log" and base == math.e and factor == 1)
+        unlogged_first = base is not None and not as_stored and factor is None
+        data = self._unlog(raw.data) if unlogged_first else raw.data
+        roles = self.in_total.view(np.uint8) + 2 * self.in_play.view(np.uint8)
+        data, indices, indptr, totals, detected, ascending = _gather(data, *raw[1:], self.columns, roles)
+        block = csr_array((data, indices, indptr), shape=(len(rows), self.n_columns))
+        if base is not None and not as_stored and not unlogged_first:
+            block.data = self._unlog(block.data)
+        may_repeat = not ascending or np.count_nonzero(self.columns != DROPPED) > self.n_columns
+        if may_repeat and _has_repeats(block.indices, block.indptr, self.n_columns):
+            self._sum_repeats(block, are_logs=as_stored and base is not None)
+        if self.scale == "counts":
+            smallest = _smallest(raw.data, raw.indices, raw.indptr, self.in_total)
+            _scale_rows(block.data, block.indptr, 1 / (self._unlog(smallest) if base else smallest))
+            np.rint(block.data, out=block.data)
+        elif not as_stored:
+            factors = TOTAL / np.where(totals > 0, totals, 1) if factor is None else np.full(len(rows), factor)
+            _scale_rows(block.data, block.indptr, factors)
+            if self.scale == "log":
+                np.log1p(block.data, out=block.data)
+        return block, detected
+
+    def read_raw(self, matrix: Matrix, rows: Ints) -> RawBlock:
+        """Return the stored values of `rows`, with those of features that no one reads set to zero if they are bad."""
+        raw = read_rows(matrix, rows, self.dtype)
+        if self.values.kind == "log_l2" and self.scale != "given":
+            lifted = lift_log_l2(csr_array(tuple(raw), shape=(len(rows), len(self.columns))))
+            return read_rows(lifted, np.arange(len(rows)), self.dtype)
+        used = self.in_total | (self.columns != DROPPED)
+        if used.all() or _within(raw.data, *self.bounds):
+            return raw
+        return raw._replace(data=np.where(used[raw.indices], raw.data, 0))
+
+    def _unlog(self, logs: Floats) -> Floats:
+        slope = math.log(self.values.base or math.e)
+        return np.expm1(logs if slope == 1 else logs * slope)
+
+    def _sum_repeats(self, block: csr_array, *, are_logs: bool) -> None:
+        """Add up the entries of one gene, as counts."""
+        if are_logs:
+            block.data = self._unlog(block.data)
+        block.sum_duplicates()
+        if are_logs:
+            block.data = np.log1p(block.data) / math.log(self.values.base or math.e)
+
+
+@jit_unordered
+def _within(data: Floats, low: float, high: float) -> bool:
+    inside = 0
+    for at in range(len(data)):
+        inside += (data[at] >= low) & (data[at] <= high)
+    return inside == len(data)
+
+
+@jit
+def _gather(
+    data: Floats, indices: Ints, indptr: Ints, columns: Ints, roles: Ints
+) -> tuple[Floats, Ints, Ints, Floats, Ints, bool]:
+    """Keep the nonzero entries of the wanted genes under their new columns, and tally each row on the way."""
+    n_rows = len(indptr) - 1
+    kept_data, kept_indices = np.empty(len(data) + 1, data.dtype), np.empty(len(data) + 1, np.int32)
+    kept_indptr = np.zeros(n_rows + 1, np.int32)
+    totals, detected = np.zeros(n_rows), np.zeros((n_rows, 2), np.int32)
+    size, ascending = np.uint64(0), True  # Unsigned indices spare numba's check for negative ones.
+    for row in range(n_rows):
+        total, in_play, in_total, previous = 0.0, 0, 0, -1
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            gene, value = indices[at], data[at]
+            column, role = columns[np.uint32(gene)], roles[np.uint32(gene)] * (value != 0)
+            ascending &= gene > previous
+            previous = gene
+            total += value * (role & 1)
+            in_total += role & 1
+            in_play += role >> 1
+            kept_data[size], kept_indices[size] = value, column
+            size += np.uint64((column >= 0) & (value != 0))
+        kept_indptr[row + 1], totals[row] = size, total
+        detected[row, 0], detected[row, 1] = in_play, in_total
+    return kept_data[:size], kept_indices[:size], kept_indptr, totals, detected, ascending
+
+
+@jit
+def _scale_rows(data: Floats, indptr: Ints, factors: Floats) -> None:
+    for row in range(len(factors)):
+        factor = factors[row]
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            data[at] *= factor
+
+
+@jit
+def _smallest(data: Floats, indices: Ints, indptr: Ints, counted: Bools) -> Floats:
+    """Return each row's smallest positive value among the counted genes, or 1."""
+    smallest = np.ones(len(indptr) - 1)
+    for row in range(len(smallest)):
+        least = np.inf
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            if data[at] < least and data[at] > 0 and counted[indices[at]]:
+                least = data[at]
+        if least < np.inf:
+            smallest[row] = least
+    return smallest
+
+
+@jit
+def _has_repeats(indices: Ints, indptr: Ints, n_columns: int) -> bool:
+    last_row = np.zeros(n_columns, np.int64)
+    for row in range(1, len(indptr)):
+        for at in range(indptr[row - 1], indptr[row]):
+            if last_row[indices[at]] == row:
+                return True
+            last_row[indices[at]] = row
+    return False

@@ -1,0 +1,91 @@
+"""Reading rows from dense, sparse or on-disk matrices, always as the arrays of a CSR matrix."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from sclabel._core.calls import Floats, Ints
+from sclabel._core.jit import jit
+from sclabel._core.limits import require_memory
+
+Matrix = Any
+"""Cells x genes: a numpy array, a scipy sparse matrix, an h5py, zarr or anndata dataset, or a dask array."""
+
+_WORTH_SKIPPING = 16
+"""On disk, rows are fetched one by one only if fewer than one in this many is wanted."""
+
+
+class RawBlock(NamedTuple):
+    """Rows as stored. The arrays may be views of the user's matrix, so they are never written to."""
+
+    data: Floats
+    indices: Ints
+    indptr: Ints
+
+
+def is_dask(matrix: Matrix) -> bool:
+    """Whether the matrix is a dask array, without importing dask."""
+    return hasattr(matrix, "__dask_graph__")
+
+
+def is_in_memory(matrix: Matrix) -> bool:
+    """Whether the matrix is a numpy or scipy one."""
+    return isinstance(matrix, np.ndarray) or sparse.issparse(matrix)
+
+
+def by_rows(matrix: Matrix) -> Matrix:
+    """Return the matrix in a form whose rows are cheap to read."""
+    if is_dask(matrix):
+        return matrix.rechunk({1: -1})
+    if getattr(matrix, "format", "csr") == "csr":
+        return matrix
+    if not is_in_memory(matrix):  # Every block of rows would read all of a CSC file.
+        remedy = "Save the file with a CSR matrix, which is read in blocks."
+        require_memory(24 * matrix.group["data"].shape[0], "Reading a CSC matrix from disk", remedy)
+        matrix = matrix.to_memory()
+    return matrix.tocsr()
+
+
+def read_rows(matrix: Matrix, rows: Ints, dtype: type[np.floating[Any]]) -> RawBlock:
+    """Read the ascending, distinct `rows` of a matrix that is not a dask array."""
+    start, stop = int(rows[0]), int(rows[-1]) + 1
+    if stop - start == len(rows):
+        if sparse.issparse(matrix) and matrix.format == "csr":
+            return _view(matrix, start, stop, dtype)
+        block = matrix[start:stop]
+    elif is_in_memory(matrix) or stop - start > _WORTH_SKIPPING * len(rows):
+        block = matrix[rows]
+    else:
+        block = matrix[start:stop][rows - start]
+    if sparse.issparse(block):
+        return _view(block.tocsr(), 0, len(rows), dtype)
+    return RawBlock(*_compress(np.ascontiguousarray(block, dtype=dtype)))
+
+
+def _view(matrix: Matrix, start: int, stop: int, dtype: type[np.floating[Any]]) -> RawBlock:
+    first, last = matrix.indptr[start], matrix.indptr[stop]
+    return RawBlock(
+        np.ascontiguousarray(matrix.data[first:last], dtype=dtype),
+        np.ascontiguousarray(matrix.indices[first:last], dtype=np.int32),
+        (matrix.indptr[start : stop + 1] - first).astype(np.int32),
+    )
+
+
+@jit
+def _compress(dense: Floats) -> tuple[Floats, Ints, Ints]:
+    n_rows, n_columns = dense.shape
+    size = 0
+    for row in range(n_rows):
+        for column in range(n_columns):
+            size += dense[row, column] != 0
+    data, indices = np.empty(size + 1, dense.dtype), np.empty(size + 1, np.int32)
+    indptr = np.zeros(n_rows + 1, np.int32)
+    at = np.uint64(0)
+    for row in range(n_rows):
+        for column in range(n_columns):
+            value = dense[row, column]
+            data[at], indices[at] = value, column  # Written every time and kept only if nonzero: no branch to miss.
+            at += np.uint64(value != 0)
+        indptr[row + 1] = at
+    return data[:size], indices[:size], indptr

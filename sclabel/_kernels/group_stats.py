@@ -1,0 +1,70 @@
+"""Per-group sums over sparse rows."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from sclabel._core.calls import Floats, Ints
+from sclabel._core.cells import Cells
+from sclabel._core.jit import jit
+
+
+@dataclass(frozen=True)
+class GroupStats:
+    """Groups x genes statistics. A group without cells has zeros."""
+
+    sizes: Ints
+    means: Floats
+    variances: Floats
+    """With n - 1 in the denominator; 0 for a group of one."""
+    detection: Floats
+    """The share of the group's cells in which the gene is not zero."""
+
+
+def group_means(cells: Cells, groups: Ints, n_groups: int) -> Floats:
+    """Return groups x genes means in one pass. Cells of a negative group are left out."""
+    sums = cells.accumulate(functools.partial(_add_block, moments=False), (n_groups, cells.n_genes), groups)
+    sums /= np.maximum(_sizes(groups, n_groups), 1)[:, None]
+    return sums
+
+
+def group_stats(cells: Cells, groups: Ints, n_groups: int) -> GroupStats:
+    """Return means, variances and detection rates in one pass. Cells of a negative group are left out."""
+    sums = cells.accumulate(functools.partial(_add_block, moments=True), (n_groups, cells.n_genes, 3), groups)
+    sizes = _sizes(groups, n_groups)
+    n = np.maximum(sizes, 1)[:, None]
+    means = sums[..., 0] / n
+    variances = np.maximum(sums[..., 1] - n * means**2, 0) / np.maximum(n - 1, 1)
+    return GroupStats(sizes, means, variances, sums[..., 2] / n)
+
+
+def _sizes(groups: Ints, n_groups: int) -> Ints:
+    return np.bincount(groups[groups >= 0], minlength=n_groups)
+
+
+def _add_block(total: Floats, block: csr_array, groups: Ints, *, moments: bool) -> None:
+    kernel = _add_moments if moments else _add_sums
+    kernel(total, block.data, block.indices, block.indptr, groups.astype(np.int64))
+
+
+@jit
+def _add_sums(total: Floats, data: Floats, indices: Ints, indptr: Ints, groups: Ints) -> None:
+    for row in range(len(groups)):
+        if groups[row] >= 0:
+            sums = total[groups[row]]
+            for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                sums[np.uint32(indices[at])] += data[at]
+
+
+@jit
+def _add_moments(total: Floats, data: Floats, indices: Ints, indptr: Ints, groups: Ints) -> None:
+    for row in range(len(groups)):
+        if groups[row] >= 0:
+            sums = total[groups[row]]
+            for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                gene, value = np.uint32(indices[at]), np.float64(data[at])
+                sums[gene, 0] += value
+                sums[gene, 1] += value * value
+                sums[gene, 2] += 1.0
