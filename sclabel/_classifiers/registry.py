@@ -1,9 +1,11 @@
 """The transfer methods, by name."""
 
+from sclabel._classifiers.logistic import Logistic
 from sclabel._classifiers.spec import Classifier
 
 _METHODS: tuple[type[Classifier], ...] = (
     # one method a line
+    Logistic,
 )
 
 CLASSIFIERS = {method.name: method for method in _METHODS}
