@@ -1,7 +1,7 @@
 """What a marker method is given, and what it must provide."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Calls, Floats, Ints
+from sclabel._core.calls import Bools, Calls, Floats, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.scale import Scale
 
@@ -38,6 +38,53 @@ class GeneSets:
         columns = self.columns[entries.col]
         keep = (columns != UNMEASURED) & (entries.data < 0 if negative else entries.data > 0)
         return csr_array((abs(entries.data[keep]), (entries.row[keep], columns[keep])), shape=(self.n_sets, n_genes))
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """Copies of the same sets, each with some of its markers removed."""
+
+    sets: GeneSets
+    """The complete sets."""
+    kept: Bools
+    """Replicates x entries of ``sets.weights.data``: whether the marker stays."""
+
+    def __len__(self) -> int:
+        return len(self.kept)
+
+    def one(self, replicate: int) -> GeneSets:
+        """Return a replicate as if the user had given it: genes that are in none of its sets are no longer listed.
+
+        Continuous profiles keep all their genes; a removed marker takes its profile's lowest value.
+        """
+        weights = Replicates(self.sets, self.kept[[replicate]]).stacked().weights
+        if self.sets.signature is None:
+            listed, places = np.unique(weights.indices, return_inverse=True)
+            weights = csr_array((weights.data, places, weights.indptr), shape=(self.sets.n_sets, len(listed)))
+            return GeneSets(weights, self.sets.columns[listed])
+        entries = self.sets.weights.tocoo()
+        removed = ~self.kept[replicate]
+        signature = self.sets.signature.copy()
+        signature[entries.col[removed], entries.row[removed]] = signature.min(axis=0)[entries.row[removed]]
+        return GeneSets(weights, self.sets.columns, signature)
+
+    def stacked(self) -> GeneSets:
+        """Return all replicates as one list of sets, replicate after replicate, over the same listed genes."""
+        weights = self.sets.weights
+        flat = np.flatnonzero(self.kept)
+        entries = flat % weights.nnz
+        starts = weights.nnz * np.arange(len(self))[:, None] + weights.indptr[:-1]
+        indptr = np.append(np.searchsorted(flat, starts.ravel()), len(flat))
+        shape = (len(self) * self.sets.n_sets, weights.shape[1])
+        return GeneSets(csr_array((weights.data[entries], weights.indices[entries], indptr), shape), self.sets.columns)
+
+    def unstack(self, values: Floats) -> Floats:
+        """Turn rows x `stacked` sets into replicates x rows x sets."""
+        return values.reshape(len(values), len(self), self.sets.n_sets).swapaxes(0, 1)
+
+
+ReplicateScorer = Callable[[Replicates, np.random.Generator], Floats]
+"""Returns replicates x rows x sets: what `Scorer.score` gives as `values` for each replicate on its own."""
 
 
 @dataclass(frozen=True)
@@ -74,3 +121,15 @@ class Scorer(ABC):
     @abstractmethod
     def score(self, rows: Cells, sets: GeneSets, rng: np.random.Generator) -> Scores:
         """Score every row, given in float64 on all genes, against every set. Rows may be empty."""
+
+    def replicate_scorer(self, rows: Cells, sets: GeneSets) -> ReplicateScorer:
+        """Return a function that scores replicates of `sets` on a few rows in memory.
+
+        It is called on batch after batch, from several threads. Override this to do here, once, the work that all
+        replicates share, and to score a batch at a time.
+        """
+
+        def score_each(replicates: Replicates, rng: np.random.Generator) -> Floats:
+            return np.array([self.score(rows, replicates.one(at), rng).values for at in range(len(replicates))])
+
+        return score_each
