@@ -2,28 +2,32 @@
 
 from collections.abc import Mapping
 from os import PathLike
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
-from sclabel._markers.markers import Markers
+from sclabel._markers.listings import assemble
+from sclabel._markers.markers import Markers, type_names
+from sclabel._markers.nested import read_mapping
+from sclabel._markers.read import read_markers
 
-MarkersLike = Markers | Mapping[Any, Any] | pd.DataFrame | str | PathLike[str]
+MarkersLike: TypeAlias = Markers | Mapping[Any, Any] | pd.DataFrame | str | PathLike[str]
 
 
 def as_markers(markers: MarkersLike) -> Markers:
-    """Return `Markers` from a mapping, a table or the path of a marker file."""
+    """Return `Markers` from a mapping, a table or the path of a marker file.
+
+    A mapping's types without genes are kept, so that the caller names them along with those that lose all genes.
+    """
     if isinstance(markers, Markers):
         return markers
-    if isinstance(markers, pd.DataFrame):
-        if markers.isin([0, 1]).all(axis=None):
-            return Markers({name: column.index[column == 1] for name, column in markers.items()})
-        return Markers.from_signature(markers)
-    if not isinstance(markers, Mapping):
-        raise TypeError(f"`markers` must be a dict, Markers, a DataFrame or a path, not a {type(markers).__name__}.")
-    lists = {name: genes.split(",") if isinstance(genes, str) else genes for name, genes in markers.items()}
-    return Markers(
-        {name: [gene.removesuffix("+") for gene in genes if not gene.endswith("-")] for name, genes in lists.items()},
-        {name: [gene[:-1] for gene in genes if gene.endswith("-")] for name, genes in lists.items()},
-        {name: genes for name, genes in lists.items() if isinstance(genes, Mapping)},
-    )
+    if isinstance(markers, pd.DataFrame | str | PathLike):
+        return read_markers(markers)
+    if not isinstance(markers, Mapping | pd.Series):
+        raise TypeError(
+            f"`markers` must be a dict from cell type to genes, such as {{'B cell': ['CD19', 'MS4A1']}}, a DataFrame "
+            f"or the path of a marker file, not of type {type(markers).__name__}."
+        )
+    names = type_names(name for name, _ in markers.items())
+    by_name = dict(zip(names, (genes for _, genes in markers.items()), strict=True))
+    return assemble(read_mapping(by_name), keep_empty=True)

@@ -1,17 +1,26 @@
 """Marker genes of cell types, in the one form that the rest of the package reads."""
 
+import csv
+import html
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from os import PathLike
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from sclabel._core.limits import MAX_SETS
-from sclabel._core.messages import some, suggest, warn
+from sclabel._core import limits
+from sclabel._core.files import replacing
+from sclabel._core.messages import logger, some, suggest, warn
+from sclabel._markers.genes import with_suffix
 
 PROFILE_MEMBERS_PERCENT = 5
 """The share of a continuous profile's genes that form its set, as in Diaz-Mejia et al. 2019."""
+
+_TYPES_SHOWN = 20
+_GENES_SHOWN = 8
 
 
 class Markers(Mapping[str, list[str]]):
@@ -24,7 +33,7 @@ class Markers(Mapping[str, list[str]]):
     positive
         For each type, the genes that it expresses. Names are taken literally.
     negative
-        For each type, the genes that speak against it.
+        For each type, the genes that speak against it. A gene that is listed both ways is negative.
     weights
         For each type, the weights of some or all of those genes; the others weigh 1.
         A gene of weight 0 is left out, and one below 0 is a negative marker.
@@ -45,8 +54,7 @@ class Markers(Mapping[str, list[str]]):
     ) -> None:
         expressed, absent, given = _by_name(positive), _by_name(negative or {}), _by_name(weights or {})
         names = expressed | absent
-        if len(names) > MAX_SETS:
-            raise ValueError(f"There are {len(names):,} marker sets, and the limit is {MAX_SETS:,}. Pass fewer types.")
+        check_n_sets(len(names))
         if unknown := [name for name in given if name not in names]:
             raise KeyError(f"`weights` names {some(unknown)}, without markers. {suggest(unknown[0], names)}")
         self._weights = {
@@ -91,6 +99,21 @@ class Markers(Mapping[str, list[str]]):
         rows = [(name, gene, weight) for name, genes in self._weights.items() for gene, weight in genes.items()]
         return pd.DataFrame(rows, columns=["type", "gene", "weight"]).astype({"weight": float})
 
+    def write_gmt(self, path: str | PathLike[str]) -> None:
+        """Write a GMT file, with negative markers spelled ``GENE-`` as UCell and `read_markers` read them.
+
+        GMT has no place for weights or a continuous signature, so a warning says when these are lost.
+        """
+        rows = [[name, "na", *map(with_suffix, genes, genes.values())] for name, genes in self._weights.items()]
+        if unfit := [cell for row in rows for cell in row if not cell.strip() or {"\t", "\n", "\r"} & set(cell)]:
+            raise ValueError(f"GMT cannot hold a blank name, or one with a tab or line break. Rename {some(unfit)}.")
+        if self._signature is not None:
+            warn("GMT holds each type's top genes but not the signature. Keep that with `.signature.to_csv(path)`.")
+        elif self._is_weighted():
+            warn("GMT holds the genes but not their weights. Keep those with `.to_frame().to_csv(path)`.")
+        with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file, delimiter="\t", lineterminator="\n").writerows(rows)
+
     def __getitem__(self, name: str) -> list[str]:
         if name not in self._weights:
             raise KeyError(f"There are no markers for {name!r}. {suggest(name, self._weights)}")
@@ -105,14 +128,71 @@ class Markers(Mapping[str, list[str]]):
     def __len__(self) -> int:
         return len(self._weights)
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Markers):
+            return super().__eq__(other)
+        mine, theirs = self._signature, other._signature
+        same_signature = mine is theirs or (mine is not None and mine.equals(theirs))
+        return super().__eq__(other) and self._weights == other._weights and same_signature
+
+    def __repr__(self) -> str:
+        shown = self._shown()
+        width = max((len(name) for name, _, _ in shown), default=0)
+        lines = [f"  {name:<{width}}  {up}{f'; not {down}' if down else ''}".rstrip() for name, up, down in shown]
+        rest = [f"  ... and {len(self) - len(shown):,} more types"] if len(self) > len(shown) else []
+        return "\n".join([self._headline(), *lines, *rest])
+
+    def _repr_html_(self) -> str:
+        shown = self._shown()
+        if len(self) > len(shown):
+            shown.append((f"... and {len(self) - len(shown):,} more types", "", ""))
+        n_columns = 3 if any(down for _, _, down in shown) else 2
+        rows = [("th", ("Type", "Markers", "Negative markers")), *(("td", row) for row in shown)]
+        cells = [
+            "".join(f'<{tag} style="text-align: left">{html.escape(cell)}</{tag}>' for cell in row[:n_columns])
+            for tag, row in rows
+        ]
+        # These classes stop notebooks from reading dollar signs in names as mathematics.
+        table = f'<table class="tex2jax_ignore mathjax_ignore"><tr>{"</tr><tr>".join(cells)}</tr></table>'
+        return f"<p>{self._headline()}</p>{table}"
+
+    def _is_weighted(self) -> bool:
+        return any(abs(weight) != 1 for genes in self._weights.values() for weight in genes.values())
+
+    def _headline(self) -> str:
+        n_genes = len(set().union(*self._weights.values()))
+        headline = f"Markers: {len(self):,} type{'s' * (len(self) != 1)}, {n_genes:,} gene{'s' * (n_genes != 1)}"
+        if self._signature is not None:
+            return f"{headline}, the top of a continuous signature of {len(self._signature):,}"
+        return f"{headline}, weighted" if self._is_weighted() else headline
+
+    def _shown(self) -> list[tuple[str, str, str]]:
+        """Return the first types, each with its first positive and negative markers."""
+        return [
+            (name, _first(self[name]), _first([gene for gene, weight in genes.items() if weight < 0]))
+            for name, genes in islice(self._weights.items(), _TYPES_SHOWN)
+        ]
+
+
+def check_n_sets(n_sets: int) -> None:
+    """Refuse more sets than the limit."""
+    if n_sets > limits.MAX_SETS:
+        raise ValueError(f"There are {n_sets:,} marker sets, and the limit is {limits.MAX_SETS:,}. Pass fewer types.")
+
+
+def _first(genes: list[str]) -> str:
+    rest = f" and {len(genes) - _GENES_SHOWN:,} more" if len(genes) > _GENES_SHOWN else ""
+    return ", ".join(genes[:_GENES_SHOWN]) + rest
+
 
 def _by_name(by_type: Mapping[Any, Any]) -> dict[str, Any]:
     if not isinstance(by_type, Mapping):
         raise TypeError(f"Expected a mapping from cell type to genes, not a {type(by_type).__name__}.")
-    return dict(zip(_type_names(by_type), by_type.values(), strict=True))
+    return dict(zip(type_names(by_type), by_type.values(), strict=True))
 
 
-def _type_names(types: Iterable[object]) -> list[str]:
+def type_names(types: Iterable[object]) -> list[str]:
+    """Return the names as text, refusing one that occurs twice."""
     names = pd.Index([str(name) for name in types], dtype=object)
     if names.has_duplicates:
         raise ValueError(f"The markers name {some(names[names.duplicated()].unique())} twice. Name each type once.")
@@ -139,8 +219,8 @@ def _signed(
             raise ValueError(f"The weight of {gene!r} for {name!r} is {weight}. Give a finite number.")
         signed[str(gene)] = -abs(float(weight)) if str(gene) in absent else float(weight)
     if both := [gene for gene in absent if gene in expressed]:
-        warn(f"Left out {some(both)} for {name!r}: listed as both a positive and a negative marker.")
-        signed |= dict.fromkeys(both, 0.0)
+        # ScType lists CD20 for plasma cells both ways: as a gene to look at, and as one that must be absent.
+        logger.info(f"For {name!r}, took {some(both)} as negative: listed as both positive and negative.")
     return {gene: weight for gene, weight in signed.items() if weight > 0} | {
         gene: weight for gene, weight in signed.items() if weight < 0
     }
@@ -154,5 +234,5 @@ def _profiles(signature: pd.DataFrame) -> pd.DataFrame:
     if (bad := ~np.isfinite(values)).any():
         genes = some(signature.index[bad.any(axis=1)])
         raise ValueError(f"The signature has {bad.sum():,} missing or infinite values, for {genes}. Fill or drop them.")
-    profiles = pd.DataFrame(values, index=_gene_names(signature.index), columns=_type_names(signature.columns))
+    profiles = pd.DataFrame(values, index=_gene_names(signature.index), columns=type_names(signature.columns))
     return profiles.groupby(level=0, sort=False).mean() if profiles.index.has_duplicates else profiles

@@ -1,0 +1,154 @@
+"""From the lists that a file holds to `Markers`: choose species and tissue, and name the types."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from sclabel._core.messages import logger, some, suggest, warn
+from sclabel._markers.genes import Signed, is_blank, restore_dates
+from sclabel._markers.markers import Markers, check_n_sets
+from sclabel._markers.roles import simplified
+
+_SPECIES = {
+    "human": r"humans?|hs|hsa|h(omo)?\W*sapiens|9606",
+    "mouse": r"mouse|mice|murine|mm|mmu|m(us)?\W*musculus|10090",
+    "rat": r"rats?|rn|r(attus)?\W*norvegicus|10116",
+    "zebrafish": r"zebrafish|dr|d(anio)?\W*rerio|7955",
+}
+_CATCH_ALL = frozenset({"other", "others", "unknown", "unassigned"})
+"""CellAssign's tables end in a type without markers on purpose."""
+
+N_TOP = 30
+"""Genes per cluster: enough that dropouts and unmeasured genes matter little, few enough to stay specific."""
+
+
+class Listing(NamedTuple):
+    """Some genes of one type, as one row or entry of a file gives them."""
+
+    type: str
+    genes: Signed
+    species: str = ""
+    tissues: tuple[str, ...] = ()
+    """From broad to narrow."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hints:
+    """The arguments of `read_markers` that say how to read a table."""
+
+    type_column: str | None = None
+    gene_columns: tuple[str, ...] = ()
+    layout: str | None = None
+    decimal: str | None = None
+    n_top: int | None = N_TOP
+
+
+def known_species(text: str) -> list[str]:
+    """Return the common names of the usual species that a cell mentions, such as both for PanglaoDB's "Mm Hs"."""
+    words = text.replace("_", " ")
+    return [name for name, pattern in _SPECIES.items() if re.search(rf"\b({pattern})\b", words, re.IGNORECASE)]
+
+
+def select(listings: list[Listing], species: Sequence[str], tissues: Sequence[str]) -> list[Listing]:
+    """Keep the listings of the given species and tissues; none given keeps all."""
+    if species:
+        present = {name for listing in listings for name in _species(listing.species)}
+        wanted = {name for given in species for name in _species(given) or [given]}
+        _require(wanted, present, "species")
+        listings = [
+            listing._replace(species=", ".join(found))
+            for listing in listings
+            if (found := [name for name in _species(listing.species) if name in wanted])
+        ]
+    if tissues:
+        spelling = {_tissue(name): name for listing in listings for name in listing.tissues}
+        asked = [spelling.get(_tissue(name), name) for name in tissues]
+        _require(asked, spelling.values(), "tissue")
+        # A listing now belongs to the tissue that was asked for, which pools that tissue's parts.
+        listings = [
+            listing._replace(tissues=(name,))
+            for name in dict.fromkeys(asked)
+            for listing in listings
+            if _tissue(name) in map(_tissue, listing.tissues)
+        ]
+    return listings
+
+
+def assemble(listings: list[Listing], *, keep_empty: bool = False) -> Markers:
+    """Pool each type's listings. A gene's first weight counts."""
+    pooled: dict[str, Signed] = {}
+    for name, listing in zip(_distinct_names(listings), listings, strict=True):
+        pooled.setdefault(name, []).extend(listing.genes)
+    check_n_sets(len(pooled))
+    dates = dates_as_genes(gene for genes in pooled.values() for gene, _ in genes)
+    positive: dict[str, dict[str, float]] = {name: {} for name in pooled}
+    negative: dict[str, dict[str, float]] = {name: {} for name in pooled}
+    for name, genes in pooled.items():
+        for gene, weight in genes:
+            if weight:
+                (positive if weight > 0 else negative)[name].setdefault(dates.get(gene, gene), weight)
+    empty = [name for name in pooled if not positive[name] and not negative[name]]
+    if len(empty) == len(pooled):
+        raise ValueError("Found no marker genes. Give at least one cell type with a gene.")
+    if empty and not keep_empty:
+        report = logger.info if all(name.lower() in _CATCH_ALL for name in empty) else warn
+        report(f"Left out {some(empty)}, for which there are no markers.")
+        for name in empty:
+            del positive[name], negative[name]
+    return Markers(positive, negative, {name: positive[name] | negative[name] for name in positive})
+
+
+def dates_as_genes(genes: Iterable[str]) -> dict[str, str]:
+    """Return the symbols of the names that a spreadsheet made into dates, and warn of them."""
+    dates = restore_dates(list(dict.fromkeys(genes)))
+    if dates:
+        doubt = " MARCH1 and MARCH2 may have been MARC1 and MARC2."
+        doubtful = {"MARCH1", "MARCH2"} & {symbol.upper() for symbol in dates.values()}
+        warn(
+            f"A spreadsheet turned genes into dates: read {some(dates)} as {some(dates.values())}."
+            f"{doubt if doubtful else ''} Format the cells as text and retype these to be sure."
+        )
+    return dates
+
+
+@lru_cache(maxsize=1024)
+def _species(cell: str) -> tuple[str, ...]:
+    others = (name.strip().lower() for name in re.split(r"[,;|/]", cell))
+    if cell.lower() == "both":
+        return ("human", "mouse")
+    return tuple(known_species(cell) or (name for name in others if not is_blank(name) and not name.isdigit()))
+
+
+@lru_cache(maxsize=4096)
+def _tissue(name: str) -> str:
+    return simplified(name).removesuffix("s")  # One database's "Lung" is another's "Lungs".
+
+
+def _require(wanted: Iterable[str], present: Iterable[str], argument: str) -> None:
+    valid = sorted(present)
+    if not valid:
+        raise ValueError(f"These markers do not say which {argument} they are for. Leave out `{argument}=`.")
+    for name in wanted:
+        if name not in valid:
+            raise ValueError(f"There are no markers for {argument}={name!r}. {suggest(name, valid)}")
+
+
+def _distinct_names(listings: list[Listing]) -> list[str]:
+    """Name each listing's type, adding the species or tissue where the type occurs under several."""
+    # Where rows serve several species at once, as in PanglaoDB, a type has one list with a few exceptions.
+    shared = any(len(_species(listing.species)) > 1 for listing in listings)
+    spelling: dict[str, str] = {}
+    species = ["" if shared else "".join(_species(listing.species)) for listing in listings]
+    tissues = [spelling.setdefault(_tissue(x.tissues[0]), x.tissues[0]) if x.tissues else "" for x in listings]
+    types = [listing.type for listing in listings]
+    added = []
+    for context in (species, tissues):
+        n_contexts = Counter(name for name, _ in set(zip(types, context, strict=True)))
+        added.append([value if n_contexts[name] > 1 else "" for name, value in zip(types, context, strict=True)])
+    return [
+        f"{name} ({', '.join(filter(None, context))})" if any(context) else name
+        for name, *context in zip(types, *added, strict=True)
+    ]
