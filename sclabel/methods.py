@@ -1,8 +1,16 @@
 """The options of each method. Pass one as ``method=`` wherever the method's name would do."""
 
 from sclabel._classifiers.logistic import Logistic
+from sclabel._scorers.aucell import AUCell
+from sclabel._scorers.gsva import GSVA
+from sclabel._scorers.ssgsea import SsGSEA
+from sclabel._scorers.ucell import UCell
 
 __all__: list[str] = [
     # one name a line
+    "GSVA",
+    "SsGSEA",
+    "AUCell",
+    "UCell",
     "Logistic",
 ]

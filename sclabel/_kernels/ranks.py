@@ -1,4 +1,4 @@
-"""Average ranks within sparse rows, at the cost of the nonzeros alone."""
+"""Average ranks and distinct values within sparse rows, at the cost of the nonzeros alone."""
 
 from typing import Any, NamedTuple
 
@@ -25,6 +25,20 @@ class Ranks(NamedTuple):
     """The rank that each row's zeros share. In a row without zeros it lies between the negatives and the positives."""
     ties: Ints
     """If asked for, how many values of its row equal each stored value, itself included."""
+
+
+class Levels(NamedTuple):
+    """The distinct values of each row, ascending, row after row."""
+
+    values: Floats
+    counts: Ints
+    """How often each value occurs in its row."""
+    indptr: Ints
+    """Where each row's levels begin."""
+    stored: Ints
+    """The level of each stored value, counted from its row's first."""
+    zero: Ints
+    """The level of each row's zeros, likewise, or -1."""
 
 
 def rank_rows(block: csr_array, dtype: type[np.floating[Any]] = np.float64, *, count_ties: bool = False) -> Ranks:
@@ -59,6 +73,19 @@ def rank_dense(values: Floats) -> Floats:
     return dense
 
 
+def row_levels(block: csr_array, *, with_zeros: bool) -> Levels:
+    """Collapse each row to its distinct values. With `with_zeros`, it must not hold explicit ones."""
+    n_rows = block.shape[0]
+    most = block.nnz + n_rows
+    values, counts, indptr = np.empty(most), np.empty(most, np.int32), np.zeros(n_rows + 1, np.int64)
+    stored, zero = np.empty(block.nnz, np.int32), np.empty(n_rows, np.int32)
+    lengths = np.diff(block.indptr).astype(np.int64)
+    data, n_zeros = np.ascontiguousarray(block.data, dtype=np.float64), (block.shape[1] - lengths) * with_zeros
+    space = _space(int(lengths.max(initial=0)))
+    _row_levels(data, block.indptr.astype(np.int64), n_zeros, values, counts, indptr, stored, zero, *space)
+    return Levels(values[: indptr[-1]], counts[: indptr[-1]], indptr, stored, zero)
+
+
 def _space(longest: int) -> tuple[Ints, Ints]:
     """Allocate the kernel's hash table and work space here, where it costs no compile time."""
     return np.full(4 * longest + 2, -1, dtype=np.int32), np.empty((9, 2 * longest + 2), dtype=np.int64)
@@ -89,6 +116,39 @@ def _rank_rows(
             row_ranks[at] = 0.5 * doubled[np.uint64(level_of[at])]
         for at in range(len(row_ties)):
             row_ties[at] = sizes[np.uint64(level_of[at])]
+
+
+@jit
+def _row_levels(
+    data: Floats,
+    indptr: Ints,
+    n_zeros: Ints,
+    values: Floats,
+    counts: Ints,
+    starts: Ints,
+    stored: Ints,
+    zero: Ints,
+    table: Ints,
+    space: Ints,
+) -> None:
+    level_of, keys, sizes, slots, order, place = space[0], space[1], space[2], space[3], space[4], space[5]
+    for row in range(len(zero)):
+        start, stop, first = indptr[row], indptr[row + 1], starts[row]
+        n_stored = n_levels = _find_levels(data[start:stop], table, level_of, keys, sizes, slots)
+        for level in range(n_stored):
+            table[slots[level]] = -1
+        if n_zeros[row]:
+            keys[n_stored], sizes[n_stored] = 0, n_zeros[row]
+            n_levels += 1
+        _order_keys(keys, n_levels, order, space[6], space[7], space[8])
+        for at in range(n_levels):
+            place[order[at]] = at
+            values[first + at], counts[first + at] = 0.0, sizes[order[at]]
+        for at in range(stop - start):
+            stored[start + at] = level = place[level_of[at]]
+            values[first + level] = data[start + at]
+        zero[row] = place[n_stored] if n_zeros[row] else -1
+        starts[row + 1] = first + n_levels
 
 
 @jit

@@ -1,9 +1,17 @@
 """The marker methods, by name."""
 
+from sclabel._scorers.aucell import AUCell
+from sclabel._scorers.gsva import GSVA
 from sclabel._scorers.spec import Scorer
+from sclabel._scorers.ssgsea import SsGSEA
+from sclabel._scorers.ucell import UCell
 
 _METHODS: tuple[type[Scorer], ...] = (
     # one method a line
+    GSVA,
+    SsGSEA,
+    AUCell,
+    UCell,
 )
 
 SCORERS = {method.name: method for method in _METHODS}
