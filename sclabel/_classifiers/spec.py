@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from sclabel._core.calls import Bools, Calls, Ints
 from sclabel._core.cells import Cells
@@ -15,6 +16,20 @@ State = dict[str, NDArray[Any]]
 
 ``state["genes"]`` lists the reference's columns that `predict` needs, in the order in which it wants them.
 """
+
+
+def pack(name: str, matrix: csr_array) -> State:
+    """Return a sparse matrix as entries of a state."""
+    arrays = {"data": matrix.data, "indices": matrix.indices, "indptr": matrix.indptr, "shape": np.array(matrix.shape)}
+    return {f"{name}_{part}": array for part, array in arrays.items()}
+
+
+def unpack(name: str, state: State) -> csr_array:
+    """Return the sparse matrix that `pack` put into a state."""
+    data, indices, indptr, shape = (state[f"{name}_{part}"] for part in ("data", "indices", "indptr", "shape"))
+    matrix = csr_array((data, indices, indptr), shape=tuple(shape))
+    matrix.check_format()  # The state may come from a damaged file, and compiled code trusts its indices.
+    return matrix
 
 
 @dataclass(frozen=True)
