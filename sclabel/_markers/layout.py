@@ -82,7 +82,7 @@ def _without_types(table: Table, genes: list[int], hints: Hints, sheet: str | No
             return from_matrix(matrix)
     if genes or tested:
         genes = genes or _row_names(table)
-        others = _unexplained(table, genes)
+        others = [] if tested and sheet is not None else _unexplained(table, genes)
         if genes and len(others) == 1 and likeness(table.columns[others[0]]) < likeness(table.columns[genes[0]]):
             return read_long(table, table.columns[others[0]], genes, hints)
         if genes and sheet is not None:
@@ -95,6 +95,7 @@ def _without_types(table: Table, genes: list[int], hints: Hints, sheet: str | No
 
 def _by_content(table: Table, hints: Hints, *, headed: bool) -> Found:
     """Read a table whose headings say nothing about their role: they are types, unknown words, or no headings."""
+    table = table.without(roles.find(table.names, "note")[: len(table.names) - 1])
     rates = [likeness(column) for column in table.columns]
     lists = [_is_gene_list(column) for column in table.columns]
     if all(lists) and (headed or _has_a_type_per_column(table)):
@@ -133,6 +134,8 @@ def _has_a_type_per_row(rows: Rows) -> bool:
     top = rows[1:SAMPLE] if _heads_types(rows[0]) else rows[:SAMPLE]
     names = [row[0] for row in top]
     if not top or not all(names) or max(map(len, top)) < 3 or 3 * len(set(names)) <= 2 * len(names):
+        return False
+    if roles.find([top[0][0], *top[0][2:]], "gene"):
         return False
     cells = [cell for row in top for cell in row[2:12] if cell]
     if is_numeric(cells) and not _are_ids(cells):

@@ -1,5 +1,6 @@
 """Tables in which a column names the type: one gene or a list of genes per row, or the results of a test."""
 
+import re
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
@@ -90,13 +91,20 @@ def _best(table: Table, found: list[int], role: roles.Role) -> list[int]:
 
 def _filled_down(cells: Sequence[str]) -> Sequence[str]:
     """Repeat values down a column that gives each only once, at the top of its block, as merged cells do."""
-    if all(cells) or not cells[0] or any(above == below != "" for above, below in pairwise(cells)):
+    # A few gaps are more likely oversights.
+    if (
+        4 * cells.count("") < len(cells)
+        or not cells[0]
+        or any(above == below != "" for above, below in pairwise(cells))
+    ):
         return cells
     return list(accumulate(cells, lambda above, cell: cell or above))
 
 
 def _one_spelling(types: Sequence[str]) -> list[str]:
     """Give names that differ only in letter case or spacing their first spelling."""
+    if all(re.fullmatch(r"(\d+[.,]0)?", name) for name in set(types)):  # Cluster numbers stored as decimals.
+        return [name[:-2] for name in types]
     first: dict[str, str] = {}
     spelling = {
         name: first.setdefault(" ".join(name.lower().split()), " ".join(name.split())) for name in dict.fromkeys(types)

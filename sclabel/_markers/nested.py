@@ -119,6 +119,8 @@ def _read_document(document: Any, hints: Hints) -> Found:
         if any(_holds_objects(value) for record in document for value in record.values()):
             return [listing for record in document for listing in _read_record(record)]
         return read_table(Table.from_frame(pd.DataFrame(document, dtype=object)), hints)
+    if not isinstance(document, dict):
+        raise ValueError("Its JSON is a single value. Give an object of cell types with lists of genes.")
     inner = [value for key, value in document.items() if roles.simplified(key) in _CONTAINERS and _holds_objects(value)]
     if len(inner) == 1:
         return _read_document(inner[0], hints)
@@ -199,9 +201,10 @@ def _genes(name: str, value: object, weight: float = 1.0) -> Signed:
 
 
 def _weight(name: str, gene: object, value: object) -> float:
-    if not isinstance(value, Real | np.bool_):
+    try:
+        return float(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
         raise TypeError(
             f"For {name!r}, {gene!r} has {str(value)[:40]!r} where a weight belongs. Give each type a list of genes, "
             "a number for each gene, or lists under 'positive' and 'negative'."
-        )
-    return float(str(value)) if isinstance(value, int) and not isinstance(value, bool) else float(value)
+        ) from None

@@ -34,10 +34,11 @@ def top_rows(table: Table, groups: Sequence[Group], genes: Sequence[str], hints:
     """Return each group's best up-regulated genes: by the test's statistic, else its p-value, then by fold change."""
     found = {role: i for role in roles.TEST_RESULTS if (i := _result(table, role)) is not None}
     values = dict(zip(found, table.numbers(list(found.values()), hints.decimal).T, strict=True))
-    keep = np.ones(len(genes), dtype=bool)
-    direction = next((role for role in ("effect", "statistic") if role in found), None)
-    if direction:
-        keep &= values[direction] > _no_change(table.names[found[direction]], values[direction])
+    keep = np.full(len(genes), not {"effect", "statistic"} & found.keys())
+    for role in ("statistic", "effect"):  # The fold change decides where there is one: on scaled values it is NaN.
+        if role in found:
+            is_up = values[role] > _no_change(table.names[found[role]], values[role])
+            keep = np.where(np.isnan(values[role]), keep, is_up)
     if "adjusted" in values:
         keep &= ~(values["adjusted"] > MAX_ADJUSTED_P)
     order: list[tuple[roles.Role, int]] = [("effect", -1), ("adjusted", 1), ("p", 1), ("statistic", -1)]
@@ -57,7 +58,7 @@ def stacked(table: Table, genes: Sequence[int]) -> Table | None:
     """
     blocks: dict[str, dict[str, int]] = {}
     for position, name in enumerate(table.names):
-        if position not in genes and (parts := _cluster_and_result(name)):
+        if position not in genes and (parts := _cluster_and_result(name, {} if genes else _INITIALS)):
             blocks.setdefault(parts[0], {}).setdefault(parts[1], position)
     results = list(next(iter(blocks.values()), {}))
     own_genes = roles.find(results, "gene")
@@ -90,12 +91,12 @@ def _no_change(name: str, values: NDArray[np.float64]) -> float:
     return 1.0 if is_ratio else 0.0
 
 
-def _cluster_and_result(name: str) -> tuple[str, str] | None:
+def _cluster_and_result(name: str, short: dict[str, str]) -> tuple[str, str] | None:
     if roles.find([name], "gene", *roles.TEST_RESULTS):  # "avg_log2FC" is not about a cluster called "avg".
         return None
     for gap in list(re.finditer(r"[ _.:]+", name))[-_MAX_WORDS:]:
         cluster, result = name[: gap.start()], name[gap.end() :]
-        result = _INITIALS.get(result.lower(), result) if gap[0] == "_" else result
+        result = short.get(result.lower(), result)
         # A lone letter is part of a name, as in "CD4 T".
         if cluster and len(result) > 1 and roles.find([result], "gene", *roles.TEST_RESULTS):
             return cluster, result

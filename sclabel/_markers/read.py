@@ -20,6 +20,8 @@ from sclabel._markers.table import Rows, Table, tidy
 from sclabel._markers.wide import Found, from_matrix
 
 _DEFAULT_SHEET_NAME = re.compile(r"(sheet|tabelle|feuil|hoja|foglio|blad|table) ?s?\d*", re.IGNORECASE)
+_JSON_START = re.compile(r'\s*(\{|\[\s*[][{"])')
+_NOTES_SHEET_NAME = re.compile(r"read ?me|notes?|legends?|info|about|contents|cover|references", re.IGNORECASE)
 
 
 def read_markers(
@@ -67,7 +69,7 @@ def read_markers(
     --------
     >>> import pandas as pd
     >>> import sclabel as sl
-    >>> table = pd.DataFrame({"Organ": ["Blood", "Liver"], "Cell type": ["B", "Hepatocyte"], "Genes": ["CD19, CD22", "ALB"]})
+    >>> table = pd.DataFrame({"Organ": ["Blood", "Eye"], "Cell type": ["B", "Rod"], "Genes": ["CD19, CD22", "RHO"]})
     >>> dict(sl.read_markers(table, tissue="blood"))
     {'B': ['CD19', 'CD22']}
     """
@@ -145,11 +147,7 @@ def _read_file(file: Path, hints: Hints, sheet: str | None) -> Found:
     if by_suffix and "\t" in content and not (hints.layout or hints.type_column or hints.gene_columns):
         hints = replace(hints, layout=by_suffix)
     if hints.layout is None:
-        if (
-            re.match(r"\s*(\{|\[\s*[\[{\"\]])", content)
-            or file.suffix.lower() == ".json"
-            and re.match(r"\s*\[", content)
-        ):
+        if file.suffix.lower() == ".json" or _JSON_START.match(content):
             return read_json(content, hints)
         if is_garnett(content):
             return read_garnett(content)
@@ -165,10 +163,12 @@ def _read_workbook(sheets: dict[str, Rows], hints: Hints, sheet: str | None) -> 
             raise ValueError(f"It has no sheet {sheet!r}. {suggest(sheet, sheets)}")
         sheets = {str(sheet): sheets[str(sheet)]}
     sheets = {name: rows for name, rows in sheets.items() if tidy(rows)}
+    sheets = {name: rows for name, rows in sheets.items() if not _NOTES_SHEET_NAME.fullmatch(name)} or sheets
     found, errors = {}, {}
     for name, rows in sheets.items():
         try:
-            found[name] = read_grid(rows, hints, None if _DEFAULT_SHEET_NAME.fullmatch(name) else name.strip())
+            may_be_a_type = (len(sheets) > 1 or sheet is not None) and not _DEFAULT_SHEET_NAME.fullmatch(name)
+            found[name] = read_grid(rows, hints, name.strip() if may_be_a_type else None)
         except ValueError as error:
             errors[name] = error
     if not found:

@@ -64,7 +64,10 @@ _PATTERNS: dict[Role, list[str]] = {
     "statistic": [r"scores|[zt]?stat(istic)?s?|zscores?|t", r"(my|mean|summary)?(auc|auroc)(mean)?"],
     "p": [r"p(val|value)?s?|(minimump|max)pval"],
     "adjusted": [r"p(val|value)?s?adj(usted)?|adj(usted)?p(val|value)?s?|fdr|q(val|value)s?"],
-    "note": [r"(gene|product)?(description|title)|notes?|comments?|references?|alias(es)?"],
+    "note": [
+        r"(gene|product)?(description|title)|notes?|comments?|remarks?|references?|alias(es)?",
+        r"(gene)?biotype|genetype|chr(omosome)?|significan(t|ce)",
+    ],
 }
 _COMPILED = {role: [re.compile(pattern) for pattern in patterns] for role, patterns in _PATTERNS.items()}
 

@@ -20,7 +20,7 @@ import pandas as pd
 from sclabel._core import limits
 from sclabel._core.messages import some
 from sclabel._markers.roles import is_header
-from sclabel._markers.table import HEADER_WITHIN, Rows, as_text
+from sclabel._markers.table import HEADER_WITHIN, Rows, as_text, plain
 
 _OPENERS: dict[bytes, Callable[[Path], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -43,7 +43,8 @@ def load(path: Path) -> str | dict[str, Rows]:
     text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     if text is None or "\0" in str(text):
         raise ValueError("It is neither text nor an Excel workbook. Save the markers as CSV, GMT, JSON or .xlsx.")
-    return re.sub(r"\r\n?", "\n", str(text)).replace("\N{ZERO WIDTH NO-BREAK SPACE}", "").rstrip("\x1a")
+    lines = re.sub(r"\r\n?", "\n", plain(str(text))).rstrip("\x1a")
+    return re.sub(r"(?m)^```\w*$", "", lines) if "```" in lines else lines  # The fence of a pasted block.
 
 
 def split_rows(text: str) -> Rows:

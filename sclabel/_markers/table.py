@@ -1,6 +1,7 @@
 """A table of text: where its header is, and how its numbers are spelled."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
@@ -23,7 +24,8 @@ HEADER_WITHIN = 50
 _MARKS = {"true": 1, "yes": 1, "y": 1, "x": 1, "+": 1, "\N{CHECK MARK}": 1, "wahr": 1, "vrai": 1}
 _MARKS |= {"false": 0, "no": 0, "n": 0, "falsch": 0, "faux": 0}
 _NUMBER = re.compile(r"[-+<]?\s*(\d[\d.,' ]*|[.,]\d+)(e[-+]?\d+)?%?|[-+]?inf(inity)?", re.IGNORECASE)
-_SPELLING = str.maketrans({"\N{MINUS SIGN}": "-", "\xa0": " ", "\u202f": " ", "\u2019": "'"})
+_SPELLING = str.maketrans({"\N{MINUS SIGN}": "-", "\u2019": "'"})
+_UNSEEN = str.maketrans("\xa0\u202f\u2009\u2011", "   -", "\xad\u200b\u200e\u200f\u2060\ufeff")
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
@@ -32,10 +34,15 @@ _GROUPED = {
 _ROW_NUMBERS = re.compile(r"|unnamed\d+|index|rank|row|no|n|x|x?1|v1")
 
 
+def plain(text: str) -> str:
+    """Undo what editors and web pages do to text unseen: no-break spaces, invisible marks, detached accents."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_UNSEEN)
+
+
 def as_text(value: object) -> str:
     """Spell a cell of a sheet or DataFrame as a CSV file would, so that all three are read alike."""
     if isinstance(value, str):
-        return value.strip()
+        return plain(value).strip()
     if isinstance(value, set | frozenset):
         return ", ".join(sorted(map(as_text, value)))
     if isinstance(value, list | tuple | np.ndarray | pd.Index | pd.Series):
@@ -72,6 +79,7 @@ def from_header(rows: Rows, named: Sequence[str] = ()) -> Rows:
     starts = [i for i, row in enumerate(top) if wanted and wanted <= set(map(simplified, row))]
     starts = starts or [i for i, row in enumerate(top) if is_header(row) and not _is_title(row, width)]
     starts = starts or [i for i, row in enumerate(top) if is_header(row)]
+    starts = starts or [i for i, row in enumerate(top[:3]) if len(row) == width > 1 and find(row[:1], "gene")]
     starts = starts or [i for i, row in enumerate(top) if not _is_title(row, width)] or [0]
     end = len(rows)
     while width > 1 and end > starts[0] + 1 and _is_note(rows[end - 1]):
@@ -89,6 +97,8 @@ def _is_title(row: list[str], width: int) -> bool:
 
 
 def _is_note(row: list[str]) -> bool:
+    if row[0].lower() in {"total", "totals", "grand total", "sum"}:
+        return is_numeric(row[1:])
     return len(row) == 1 and likeness(row) == 0 and (":" in row[0] or row[0].count(" ") > 2)
 
 
@@ -96,7 +106,10 @@ def _lacks_first_heading(header: list[str], body: Rows) -> bool:
     """Tell row names, to which R's write.table gives no heading, from a last column that lists two genes."""
     if not body or any(len(row) != len(header) + 1 for row in body):
         return False
-    return not find(header[-1:], "gene") or likeness(row[-2] for row in body) < GENE_LIKE
+    names = [row[0] for row in body]
+    if len(set(names)) < len(names) or (find(header[-1:], "gene") and likeness(row[-2] for row in body) >= GENE_LIKE):
+        return False
+    return all(map(str.isdigit, names)) or (likeness(names) > 0 and not find(header[:1], "gene"))
 
 
 @dataclass(frozen=True)
@@ -128,6 +141,11 @@ class Table:
             [list(map(as_text, values.tolist())) for _, values in named],
         )
 
+    def without(self, positions: Sequence[int]) -> Self:
+        """Drop columns."""
+        kept = [i for i in range(len(self.names)) if i not in positions]
+        return type(self)([self.names[i] for i in kept], [self.columns[i] for i in kept])
+
     def without_row_numbers(self) -> Self:
         """Drop leading columns that only number the rows."""
         if len(self.names) > 1 and _ROW_NUMBERS.fullmatch(simplified(self.names[0])):
@@ -137,7 +155,7 @@ class Table:
                 and len(set(first)) == len(first)
                 and not all(map(is_numeric, self.columns))
             ):
-                return type(self)(self.names[1:], self.columns[1:]).without_row_numbers()
+                return self.without([0]).without_row_numbers()
         return self
 
     def position(self, name: str, argument: str) -> int:

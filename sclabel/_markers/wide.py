@@ -97,12 +97,13 @@ def _is_description(name: str, cells: list[str]) -> bool:
     if first.isdigit():  # Entrez ids, or the size of the set.
         return not all(map(str.isdigit, rest))
     in_their_case = any((first.isupper(), first.islower()) == (cell.isupper(), cell.islower()) for cell in rest)
-    return likeness([first]) == 0 or (bool(rest) and not in_their_case and not any(map(str.isdigit, first)))
+    is_word = first.isalpha() and not first.isupper()
+    return likeness([first]) == 0 or (bool(rest) and is_word and not in_their_case)
 
 
 def _unpadded(lists: Rows) -> Rows:
     """Drop the NAs with which R and pandas bring lists to one length. Elsewhere NA is a gene."""
-    if len({len(cells) for cells in lists}) > 1 or not all(map(all, (cells[1:] for cells in lists))):
+    if len({len(cells) for cells in lists}) != 1 or not all(map(all, (cells[1:] for cells in lists))):
         return lists
     ends = [next((end for end in range(len(cells), 0, -1) if not is_blank(cells[end - 1])), 0) for cells in lists]
     return [cells[:end] for cells, end in zip(lists, ends, strict=True)] if max(ends) == len(lists[0]) else lists

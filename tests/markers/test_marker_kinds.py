@@ -64,7 +64,8 @@ SAME_MARKERS = {
     "joined, Python lists": joined("type,genes", "{type},\"['{genes}']\"", "', '"),
     "numbered columns": joined("Cell type,Marker 1,Marker 2,Marker 3", "{type},{genes}"),
     "HuBMAP": joined(
-        "Blood table,,\nAuthor Name(s):,Someone\nAS/1,CT/1,CT/1/ID,CT/2,CT/3,BGene/1,BGene/1/ID,BGene/2,BGene/2/ID,BGene/3",
+        "Blood table,,\nAuthor Name(s):,Someone\n"
+        "AS/1,CT/1,CT/1/ID,CT/2,CT/3,BGene/1,BGene/1/ID,BGene/2,BGene/2/ID,BGene/3",
         "blood,leukocyte,CL:1,{type},,{genes}",
         ",HGNC:1,",
     ),
