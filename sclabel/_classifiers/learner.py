@@ -5,15 +5,24 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from sclabel._classifiers.spec import Classifier, Reference, State
-from sclabel._core.calls import Bools, Ints
+from sclabel._core.calls import Bools, Floats, Ints
+from sclabel._core.cells import Cells
 from sclabel._core.options import check_count
+from sclabel._core.scale import TOTAL
+from sclabel._core.threads import limit_blas
 from sclabel._kernels.group_stats import group_stats
 
 _DEVIATION_FLOOR = 0.3
 """In log units. Keeps a gene that is barely seen, or seen in a type of one cell, from seeming to separate perfectly."""
+_STEPS_PER_LOG = 8
+"""Rounding to eighths adds far less noise than counting does."""
+_SIMULATED_CELLS = 100
+"""For each type of a bulk reference."""
+_SIMULATED_DEPTHS = (300, 10_000)
+"""The counts per cell that droplet protocols give."""
 
 
 class Examples(NamedTuple):
@@ -23,7 +32,6 @@ class Examples(NamedTuple):
     """Cells x genes log values, with sorted indices."""
     labels: Ints
     """Every type occurs."""
-    bulk: bool
 
     @property
     def sizes(self) -> Ints:
@@ -46,48 +54,46 @@ class Learner(Classifier):
         return False
 
     @abstractmethod
-    def choose_genes(self, reference: Reference) -> Ints:
-        """Return the ascending columns to train on."""
+    def plan(self, reference: Reference) -> State:
+        """Return what is settled once: the ascending ``"genes"`` to train on, and anything that needs type names."""
 
     @abstractmethod
-    def train(self, examples: Examples, rng: np.random.Generator, n_threads: int) -> State:
+    def train(self, examples: Examples, plan: State, rng: np.random.Generator, n_threads: int) -> State:
         """Return the model's own arrays."""
 
     def fit(self, reference: Reference, rng: np.random.Generator) -> State:
         """Choose cells and genes, and train on them."""
+        if reference.bulk:
+            reference = _as_single_cells(reference, rng)
         if reference.cells.n_cells > self.max_cells:
-            reference = reference.take(_thin_large_types(reference.labels, self.max_cells, rng))
-        genes = self.choose_genes(reference)
-        examples = Examples(reference.cells.select(genes).sparse(), reference.labels, reference.bulk)
-        return self._state(genes, examples, int(rng.integers(2**32)), reference.cells.n_threads)
+            reference = reference.take(thin_large_types(reference.labels, self.max_cells, rng))
+        plan = {**self.plan(reference), "seed": np.array(rng.integers(2**32))}
+        values = reference.cells.select(plan["genes"]).sparse()
+        return self._trained(plan, values, reference.labels, reference.cells.n_threads)
 
     def restrict(self, state: State, measured: Bools) -> State:
         """Train again on the measured genes."""
         if measured.all():
             return state
-        examples = kept_examples(state)
-        examples = examples._replace(values=examples.values[:, np.flatnonzero(measured)])
-        return self._state(state["genes"][measured], examples, int(state["seed"]), 1)
+        labels = state["example_labels"]
+        arrays = state["example_data"], state["example_indices"], state["example_indptr"]
+        values = csr_array(arrays, shape=(len(labels), len(measured)))[:, np.flatnonzero(measured)]
+        return self._trained({**state, "genes": state["genes"][measured]}, values, labels, 1)
 
-    def _state(self, genes: Ints, examples: Examples, seed: int, n_threads: int) -> State:
-        examples.values.sort_indices()
+    def _trained(self, plan: State, values: csr_array, labels: Ints, n_threads: int) -> State:
+        values.sort_indices()
+        examples = Examples(values, labels)
+        # BLAS may round differently on more threads, and training magnifies that.
+        with limit_blas(1):
+            model = self.train(examples, plan, np.random.default_rng(int(plan["seed"])), n_threads)
         return {
-            **self.train(examples, np.random.default_rng(seed), n_threads),
-            "genes": genes,
-            "seed": np.array(seed),
-            "bulk": np.array(examples.bulk),
-            "example_labels": examples.labels,
-            "example_data": examples.values.data,
-            "example_indices": examples.values.indices,
-            "example_indptr": examples.values.indptr,
+            **plan,
+            **model,
+            "example_labels": labels,
+            "example_data": values.data,
+            "example_indices": values.indices,
+            "example_indptr": values.indptr,
         }
-
-
-def kept_examples(state: State) -> Examples:
-    """Return the cells that a state was trained on."""
-    arrays = state["example_data"], state["example_indices"], state["example_indptr"]
-    labels = state["example_labels"]
-    return Examples(csr_array(arrays, shape=(len(labels), len(state["genes"]))), labels, bool(state["bulk"]))
 
 
 def separating_genes(reference: Reference, n_genes: int) -> Ints:
@@ -110,7 +116,25 @@ def separating_genes(reference: Reference, n_genes: int) -> Ints:
     return np.sort(genes[np.argsort(first_turn)[:n_genes]])
 
 
-def _thin_large_types(labels: Ints, max_cells: int, rng: np.random.Generator) -> Ints:
+def coarse(values: Floats, steps: int = _STEPS_PER_LOG) -> Floats:
+    """Round log values so far that their last bits, which depend on how they were stored, cannot steer training."""
+    return np.rint(values * steps) / steps
+
+
+def _as_single_cells(reference: Reference, rng: np.random.Generator) -> Reference:
+    """Draw cells from bulk profiles, since a model that never saw a dropout cannot read one."""
+    profiles = np.expm1(coarse(reference.cells.dense().astype(np.float64), 4 * _STEPS_PER_LOG)) / TOTAL
+    blocks = []
+    for label, own in enumerate(map(np.random.default_rng, rng.integers(2**32, size=len(reference.types)))):
+        rows = np.resize(own.permutation(np.flatnonzero(reference.labels == label)), _SIMULATED_CELLS)
+        depths = np.geomspace(*_SIMULATED_DEPTHS, _SIMULATED_CELLS)[:, None]
+        blocks.append(csr_array(own.poisson(profiles[rows] * depths) * (TOTAL / depths), dtype=np.float32).log1p())
+    cells = Cells.of(vstack(blocks, format="csr"), n_threads=reference.cells.n_threads).on("log")
+    labels = np.repeat(np.arange(len(blocks)), _SIMULATED_CELLS)
+    return Reference(cells, labels, reference.types, np.zeros_like(labels), bulk=False)
+
+
+def thin_large_types(labels: Ints, max_cells: int, rng: np.random.Generator) -> Ints:
     """Return `max_cells` ascending rows, or one per type if that is more. The smallest types keep all their cells."""
     by_type = np.lexsort((rng.random(len(labels)), labels))
     sizes = np.bincount(labels)
