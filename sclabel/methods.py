@@ -1,6 +1,7 @@
 """The options of each method. Pass one as ``method=`` wherever the method's name would do."""
 
 from sclabel._classifiers.logistic import Logistic
+from sclabel._classifiers.singler import SingleR
 from sclabel._scorers.aucell import AUCell
 from sclabel._scorers.gsva import GSVA
 from sclabel._scorers.ssgsea import SsGSEA
@@ -8,6 +9,7 @@ from sclabel._scorers.ucell import UCell
 
 __all__: list[str] = [
     # one name a line
+    "SingleR",
     "GSVA",
     "SsGSEA",
     "AUCell",

@@ -41,6 +41,15 @@ def nearest(points: Floats, targets: Floats, k: int, n_threads: int = 1) -> tupl
     return rows, distances
 
 
+def smallest(values: Floats, k: int) -> tuple[Ints, Floats]:
+    """Return the columns of each row's `k` smallest finite values, in order with ties to the left, and the values."""
+    shape = len(values), min(k, values.shape[1])
+    columns, keys = np.zeros(shape, dtype=np.int32), np.full(shape, np.inf, dtype=values.dtype)
+    if keys.size:
+        _keep_smallest(np.ascontiguousarray(values), 0, keys, columns)
+    return columns, keys
+
+
 def _search(chunk: Floats, *, origin: Floats, targets: Floats, extended: Floats, k: int) -> tuple[Ints, Floats]:
     points = np.ones((len(chunk), extended.shape[1]), dtype=extended.dtype)
     points[:, :-1] = chunk - origin
