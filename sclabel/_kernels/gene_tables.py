@@ -14,12 +14,16 @@ from sclabel._core.jit import jit
 from sclabel._core.limits import require_memory
 from sclabel._kernels.ranks import Levels
 
-PASS_VALUES = 24_000_000
-"""Nonzero values gathered by gene in one pass over the cells: 200 to 300 MB."""
+PASS_VALUES = 2**24
+"""Nonzero values gathered by gene in one pass over the cells: 130 to 200 MB."""
+MAX_PASSES = 16
+"""Past this many, passes grow in size instead, so that time stays linear in the number of cells."""
 _TASK_VALUES = 2**16
 """Nonzero values in one thread's task: its temporary arrays stay in the processor's cache."""
 _MIN_TASK_GENES = 8
 """A task's work space grows with the number of cells, so a few genes share it however many values they have."""
+_TOGETHER = 256
+"""Binary searches that advance side by side, so that their waits for memory overlap."""
 
 Statistic = Callable[[csr_array], tuple[Levels, Floats, Bools]]
 """Takes genes x cells; returns the genes' levels, the statistic at each level, and which genes to keep."""
@@ -53,7 +57,7 @@ def tabulate(cells: Cells, statistic: Statistic) -> GeneTables:
     dtype = np.float64 if n_inexact else np.float32
     values, statistics = np.empty(0, dtype), np.empty(0)
     lengths, kept = [np.empty(0, np.int64)], [np.empty(0, bool)]
-    for span in _spans(n_stored[genes], PASS_VALUES):
+    for span in _spans(n_stored[genes], max(PASS_VALUES, n_stored.sum() // MAX_PASSES + 1)):
         for levels, some, keep in _run_pass(cells.select(genes[span]), n_stored[genes[span]], dtype, statistic):
             _extend(values, levels.values)
             _extend(statistics, some)
@@ -100,10 +104,6 @@ def _extend(array: Floats, more: Floats) -> None:
     """Grow in place: joining the parts at the end would need twice the memory."""
     array.resize(len(array) + len(more), refcheck=False)
     array[len(array) - len(more) :] = more
-
-
-_TOGETHER = 256
-"""Binary searches that advance side by side, so that their waits for memory overlap."""
 
 
 @jit
