@@ -14,6 +14,8 @@ GENE_OR_NO_VALUE = frozenset({"na", "nan"})
 
 GENE_LIKE = 0.5
 """The `likeness` from which a word may well be a gene."""
+CLEARLY = 0.2
+"""A difference in `likeness` that tells genes from types: nearly one of its steps."""
 SAMPLE = 200
 """Cells that are enough to tell what a column holds."""
 
@@ -22,8 +24,9 @@ _PLUS = ("+", "\N{SUPERSCRIPT PLUS SIGN}")
 # A semicolon before one digit is part of a plant gene's name, as in PIP1;2.
 _JOINER = re.compile(r"[,|\n\r\t\N{FULLWIDTH COMMA}\N{IDEOGRAPHIC COMMA}]|;(?!\d\b)")
 _SYMBOL = re.compile(r"(?=.*[A-Za-z])[A-Za-z0-9][A-Za-z0-9.-]{0,19}\+?")
+_PLAIN_NAMES = re.compile(r"[A-Za-z0-9._\n-]*")
 _OTHER_ID = re.compile(r"[A-Za-z][A-Za-z0-9]*_[A-Za-z]?\d[\w.]*")
-_WORD_OR_TERM = re.compile(r"[a-z]{6}|^(CL|GO|HP|M|PMID|UBERON)\d{4,}$")
+_WORD_OR_TERM = re.compile(r"[a-z]{6}|^(CL|GO|HP|M|PMID|UBERON)\d{3,}$")
 
 _FAMILIES = {3: "MARCH", 9: "SEPT", 10: "OCT", 12: "DEC"}
 _MONTHS = {"mar": 3, "mrz": 3, "mär": 3, "sep": 9, "oct": 10, "okt": 10, "dec": 12, "dez": 12}
@@ -52,7 +55,7 @@ def split(cell: str) -> list[str]:
     genes = []
     for part in _JOINER.split(cell):
         name = part.strip().strip("[]{}'\" ")
-        words = name.split()
+        words = name.replace("/", " ").split()
         genes += words if len(words) > 1 and all(_likeness(word) >= GENE_LIKE for word in words) else [name]
     return [gene for gene in genes if gene.lower() not in NO_VALUE]
 
@@ -60,6 +63,18 @@ def split(cell: str) -> list[str]:
 def signed(genes: Iterable[str], weight: float = 1.0) -> Signed:
     """Weigh genes, reading UCell's suffixes: ``CD8A-`` is a negative marker and ``CD4+`` a positive one."""
     return [(gene, weight) if gene[-1:].isalnum() else _without_suffix(gene, weight) for gene in genes]
+
+
+def are_plain(cells: Sequence[object]) -> bool:
+    """Tell quickly whether every cell is one bare name. Collections of millions of genes then skip the parsing."""
+    try:
+        lines = "\n".join(cells)  # type: ignore[arg-type]
+    except TypeError:
+        return False
+    if not _PLAIN_NAMES.fullmatch(lines) or "-\n" in f"{lines}\n":
+        return False
+    names = lines.lower().split("\n")
+    return len(names) == len(cells) and NO_VALUE.isdisjoint(names)
 
 
 def with_suffix(gene: str, weight: float) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sclabel._markers import roles
-from sclabel._markers.genes import GENE_LIKE, SAMPLE, is_blank, likeness
+from sclabel._markers.genes import CLEARLY, GENE_LIKE, SAMPLE, is_blank, likeness
 from sclabel._markers.listings import Hints
 from sclabel._markers.long import gene_columns, read_long, type_names
 from sclabel._markers.ranked import holds_test_results, stacked
@@ -12,8 +12,6 @@ from sclabel._markers.wide import Found, from_matrix, read_columns, read_matrix,
 
 LAYOUTS = ("columns", "rows", "gmt", "gmx")
 
-_CLEARLY = 0.2
-"""A difference in `likeness` that tells genes from types: nearly one of its steps."""
 _NAME_THE_COLUMNS = (
     "Pass `type_column=` and `gene_column=` to `read_markers`; or `layout='columns'` if each column lists one type's "
     "genes, `layout='rows'` if each row does."
@@ -74,12 +72,12 @@ def _without_types(table: Table, genes: list[int], hints: Hints, sheet: str | No
     tested = holds_test_results(table) and any(
         len(table.names[i]) > 1 for i in roles.find(table.names, *roles.TEST_RESULTS)
     )
-    weighted = bool(roles.find(table.names, "weight"))
-    if not tested and not weighted and (matrix := read_matrix(table, labels, hints)) is not None:
-        if not genes and likeness(table.names[1:]) - likeness(table.columns[0]) > GENE_LIKE:
-            return from_matrix(matrix.T)
-        if genes or not is_numeric(table.columns[0]) or _are_ids(table.columns[0]):
-            return from_matrix(matrix)
+    weighted = any(i != labels for i in roles.find(table.names, "weight"))
+    headless = not headed and likeness(table.names[:1]) > GENE_LIKE and is_numeric(table.names[1:])
+    labelled = genes or not is_numeric(table.columns[0]) or _are_ids(table.columns[0])
+    matrix = read_matrix(table, labels, hints) if labelled and not (tested or weighted or headless) else None
+    if matrix is not None:
+        return from_matrix(matrix)
     if genes or tested:
         genes = genes or _row_names(table)
         others = [] if tested and sheet is not None else _unexplained(table, genes)
@@ -100,7 +98,7 @@ def _by_content(table: Table, hints: Hints, *, headed: bool) -> Found:
     lists = [_is_gene_list(column) for column in table.columns]
     if all(lists) and (headed or _has_a_type_per_column(table)):
         return read_columns(table)
-    if len(rates) == 2 and abs(rates[0] - rates[1]) >= _CLEARLY and max(rates) >= GENE_LIKE and min(rates) <= GENE_LIKE:
+    if len(rates) == 2 and abs(rates[0] - rates[1]) >= CLEARLY and max(rates) >= GENE_LIKE and min(rates) <= GENE_LIKE:
         genes = rates.index(max(rates))
         columns = [table.columns[1 - genes], table.columns[genes]]
         first = [table.names[1 - genes], table.names[genes]]
@@ -113,7 +111,7 @@ def _by_content(table: Table, hints: Hints, *, headed: bool) -> Found:
 def _is_gene_list(cells: Sequence[str]) -> bool:
     filled = [cell for cell in cells if not is_blank(cell)]
     distinct = 3 * len(set(filled)) > 2 * len(filled)
-    return not filled or (distinct and (likeness(filled[1:] or filled) > _CLEARLY or _are_ids(filled)))
+    return not filled or (distinct and (likeness(filled[1:] or filled) > CLEARLY or _are_ids(filled)))
 
 
 def _are_ids(cells: Sequence[str]) -> bool:
@@ -125,7 +123,7 @@ def _has_a_type_per_column(table: Table) -> bool:
     ends_early = not all(table.columns[0])  # A row per type would then lack its name.
     genes = likeness(cell for column in table.columns for cell in column[:10])
     return ends_early or (
-        genes - likeness(table.names[1:] or table.names) >= _CLEARLY and likeness(table.columns[0]) >= genes - _CLEARLY
+        genes - likeness(table.names[1:] or table.names) >= CLEARLY and likeness(table.columns[0]) >= genes - CLEARLY
     )
 
 
@@ -142,11 +140,16 @@ def _has_a_type_per_row(rows: Rows) -> bool:
         return False
     if all(len(row) > 1 and (is_blank(row[1]) or row[1] == row[0] or "://" in row[1]) for row in top):
         return True  # The descriptions of a GMT file.
+    if len(top) > 1 and len({tuple(row[1:2]) for row in top}) == 1:
+        return True
     genes, first_row = likeness(cells), likeness(top[0][2:] or top[0][1:])
-    if genes <= _CLEARLY or (len(top[0]) > 2 and genes - first_row >= 2 * _CLEARLY):
+    if genes <= CLEARLY or (len(top[0]) > 2 and genes - first_row >= 2 * CLEARLY):
         return False
     outgrows_first = max(map(len, top)) > len(top[0]) + 1  # A column per type would then lack headings.
-    return outgrows_first or (first_row - likeness(names[1:] or names) >= _CLEARLY and first_row >= GENE_LIKE)
+    described = first_row > GENE_LIKE and likeness(row[1] for row in top if len(row) > 1) <= GENE_LIKE / 2
+    return (
+        outgrows_first or described or (first_row - likeness(names[1:] or names) >= CLEARLY and first_row >= GENE_LIKE)
+    )
 
 
 def _heads_types(row: list[str]) -> bool:

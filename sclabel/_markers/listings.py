@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
 from sclabel._core.messages import logger, some, suggest, warn
@@ -78,27 +80,21 @@ def select(listings: list[Listing], species: Sequence[str], tissues: Sequence[st
 
 
 def assemble(listings: list[Listing], *, keep_empty: bool = False) -> Markers:
-    """Pool each type's listings. A gene's first weight counts."""
+    """Pool each type's listings."""
     pooled: dict[str, Signed] = {}
     for name, listing in zip(_distinct_names(listings), listings, strict=True):
         pooled.setdefault(name, []).extend(listing.genes)
     check_n_sets(len(pooled))
-    dates = dates_as_genes(gene for genes in pooled.values() for gene, _ in genes)
-    positive: dict[str, dict[str, float]] = {name: {} for name in pooled}
-    negative: dict[str, dict[str, float]] = {name: {} for name in pooled}
-    for name, genes in pooled.items():
-        for gene, weight in genes:
-            if weight:
-                (positive if weight > 0 else negative)[name].setdefault(dates.get(gene, gene), weight)
-    empty = [name for name in pooled if not positive[name] and not negative[name]]
+    dates = dates_as_genes(map(itemgetter(0), chain.from_iterable(pooled.values())))
+    weights = {name: _first_weights(genes, dates) for name, genes in pooled.items()}
+    empty = [name for name, genes in weights.items() if not genes]
     if len(empty) == len(pooled):
         raise ValueError("Found no marker genes. Give at least one cell type with a gene.")
     if empty and not keep_empty:
         report = logger.info if all(name.lower() in _CATCH_ALL for name in empty) else warn
         report(f"Left out {some(empty)}, for which there are no markers.")
-        for name in empty:
-            del positive[name], negative[name]
-    return Markers(positive, negative, {name: positive[name] | negative[name] for name in positive})
+        weights = {name: genes for name, genes in weights.items() if genes}
+    return Markers(weights, weights={name: genes for name, genes in weights.items() if set(genes.values()) != {1}})
 
 
 def dates_as_genes(genes: Iterable[str]) -> dict[str, str]:
@@ -112,6 +108,20 @@ def dates_as_genes(genes: Iterable[str]) -> dict[str, str]:
             f"{doubt if doubtful else ''} Format the cells as text and retype these to be sure."
         )
     return dates
+
+
+def _first_weights(genes: Signed, renamed: dict[str, str]) -> dict[str, float]:
+    """Give each gene its first weight or, if it is listed both ways, its first negative one."""
+    weights = dict(genes)
+    if len(weights) == len(genes) and not renamed and all(weights.values()):
+        return weights
+    weights = {}
+    for spelled, weight in genes:
+        gene = renamed.get(spelled, spelled)
+        # ScType lists CD20 for plasma cells both ways: as a gene to look at, and as one that must be absent.
+        if weight and (gene not in weights or weight < 0 < weights[gene]):
+            weights[gene] = weight
+    return weights
 
 
 @lru_cache(maxsize=1024)
@@ -138,6 +148,8 @@ def _require(wanted: Iterable[str], present: Iterable[str], argument: str) -> No
 
 def _distinct_names(listings: list[Listing]) -> list[str]:
     """Name each listing's type, adding the species or tissue where the type occurs under several."""
+    if not any(listing.species or listing.tissues for listing in listings):
+        return [listing.type for listing in listings]
     # Where rows serve several species at once, as in PanglaoDB, a type has one list with a few exceptions.
     shared = any(len(_species(listing.species)) > 1 for listing in listings)
     spelling: dict[str, str] = {}

@@ -1,14 +1,15 @@
 """Tables in which a column names the type: one gene or a list of genes per row, or the results of a test."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from sclabel._core.messages import logger, some, warn
 from sclabel._markers import roles
-from sclabel._markers.genes import NO_VALUE, Signed, is_blank, likeness, signed, split
+from sclabel._markers.genes import GENE_LIKE, NO_VALUE, SAMPLE, Signed, is_blank, likeness, signed, split
 from sclabel._markers.listings import Hints, Listing
 from sclabel._markers.ranked import holds_test_results, top_rows
 from sclabel._markers.table import Table, is_numeric
@@ -25,6 +26,8 @@ def gene_columns(table: Table, hints: Hints) -> list[int]:
         return [table.position(name, "gene_column") for name in hints.gene_columns]
     taken = table.position(hints.type_column, "type_column") if hints.type_column is not None else None
     found = [i for i in roles.find(table.names, "gene") if i != taken and _may_hold_genes(table.columns[i])]
+    if any(likeness(table.columns[i]) >= GENE_LIKE and not _is_ensembl(table.columns[i]) for i in found):
+        found = [i for i in found if not _is_ensembl(table.columns[i])]  # As under "Gene", beside "Gene name".
     numbered = [
         i for i, name in enumerate(table.names) if roles.NUMBERED_GENE.fullmatch(name) and likeness(table.columns[i])
     ]
@@ -52,23 +55,29 @@ def type_names(table: Table, genes: Sequence[int], hints: Hints) -> Sequence[str
 
 
 def read_long(table: Table, types: Sequence[str], genes: Sequence[int], hints: Hints) -> list[Listing]:
-    """Return one listing per row; of test results, only each type's top rows."""
+    """Return each type's genes by species and tissue; of test results, only the top ones."""
     types = _one_spelling(_filled_down(types))
     species = [_filled_down(table.columns[i]) for i in roles.find(table.names, "species")[:1]]
     tissues = [_filled_down(table.columns[i]) for i in roles.find(table.names, "tissue")]
-    contexts = [
-        (species[0][row] if species else "", tuple(column[row] for column in tissues if not is_blank(column[row])))
-        for row in range(len(types))
-    ]
+    keys = list(zip(types, *(species or [[""] * len(types)]), *tissues, strict=True))
     if genes and holds_test_results(table):
-        top = top_rows(table, list(zip(types, contexts, strict=True)), table.columns[genes[0]], hints)
-        listings = [Listing(name, [(gene, 1.0) for gene in best], *context) for (name, context), best in top.items()]
+        top = top_rows(table, keys, table.columns[genes[0]], hints)
+        pooled = {key: [(gene, 1.0) for gene in best] for key, best in top.items()}
     else:
-        rows = zip(types, _genes_by_row(table, genes, hints), contexts, strict=True)
-        listings = [Listing(name, listed, *context) for name, listed, context in rows]
+        pooled = defaultdict(list)
+        for key, listed in zip(keys, _genes_by_row(table, genes, hints), strict=True):
+            pooled[key] += listed
+    listings = [
+        Listing(name, listed, organism, tuple(tissue for tissue in where if not is_blank(tissue)))
+        for (name, organism, *where), listed in pooled.items()
+    ]
     if orphans := [gene for listing in listings if not listing.type for gene, _ in listing.genes]:
         warn(f"Left out {some(dict.fromkeys(orphans))}, in rows that name no cell type.")
     return [listing for listing in listings if listing.type]
+
+
+def _is_ensembl(cells: Sequence[str]) -> bool:
+    return all(re.fullmatch(r"(ENS[A-Z]+\d{5,}[.\d]*)?", cell) for cell in cells[:SAMPLE])
 
 
 def _may_hold_genes(cells: Sequence[str]) -> bool:
@@ -116,23 +125,24 @@ def _one_spelling(types: Sequence[str]) -> list[str]:
     return [spelling[name] for name in types]
 
 
-def _genes_by_row(table: Table, genes: Sequence[int], hints: Hints) -> list[Signed]:
+def _genes_by_row(table: Table, genes: Sequence[int], hints: Hints) -> Iterator[Signed]:
     weights = _weights(table, hints)
     negative = [i for i in roles.find(table.names, "negative") if i not in genes and not is_numeric(table.columns[i])]
     columns = [(_lists(table.columns[i], alone=len(genes) == 1 and not negative), False) for i in genes]
     columns += [(_lists(table.columns[i], alone=False), True) for i in negative]
     if len(genes) == 1 and not hints.gene_columns and (spare := _published_names(table, genes[0])):
         columns[0] = (_completed(table.columns[genes[0]], spare), False)
-    return [
+    return (
         [pair for lists, against in columns for pair in signed(lists[row], -abs(weight) if against else weight)]
         for row, weight in enumerate(weights)
-    ]
+    )
 
 
 def _lists(cells: Sequence[str], *, alone: bool) -> list[list[str]]:
     """Split each cell. A lone NA is a gene only where every row is there to give one gene."""
-    lists = [split(cell) for cell in cells]
-    if alone and all(len(genes) <= 1 for genes in lists):
+    distinct = {cell: split(cell) for cell in set(cells)}
+    lists = [distinct[cell] for cell in cells]
+    if alone and all(len(genes) <= 1 for genes in distinct.values()):
         return lists
     return [[] if is_blank(cell) else genes for cell, genes in zip(cells, lists, strict=True)]
 
@@ -156,7 +166,7 @@ def _completed(symbols: Sequence[str], published: Sequence[str]) -> list[list[st
 
 def _signs(cells: Sequence[str]) -> bool:
     """Tell whether a column says only "positive" or "negative", in any spelling."""
-    words = {cell.lower() for cell in cells}
+    words = {cell.lower() for cell in set(cells)}
     return words - {""} <= _SIGNS.keys() and bool(words - NO_VALUE)
 
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from sclabel._core import limits
 from sclabel._core.files import replacing
-from sclabel._core.messages import logger, some, suggest, warn
+from sclabel._core.messages import some, suggest, warn
 from sclabel._markers.genes import with_suffix
 
 PROFILE_MEMBERS_PERCENT = 5
@@ -209,7 +209,7 @@ def _gene_names(genes: Iterable[object]) -> list[str]:
 def _signed(
     name: str, positive: Iterable[str], negative: Iterable[str], given: Mapping[str, float]
 ) -> dict[str, float]:
-    """Return one type's genes with their signed weights, positive markers first."""
+    """Return one type's genes with their signed weights."""
     expressed, absent = dict.fromkeys(_gene_names(positive), 1.0), dict.fromkeys(_gene_names(negative), -1.0)
     signed = expressed | absent
     for gene, weight in given.items():
@@ -218,12 +218,7 @@ def _signed(
         if not math.isfinite(weight):
             raise ValueError(f"The weight of {gene!r} for {name!r} is {weight}. Give a finite number.")
         signed[str(gene)] = -abs(float(weight)) if str(gene) in absent else float(weight)
-    if both := [gene for gene in absent if gene in expressed]:
-        # ScType lists CD20 for plasma cells both ways: as a gene to look at, and as one that must be absent.
-        logger.info(f"For {name!r}, took {some(both)} as negative: listed as both positive and negative.")
-    return {gene: weight for gene, weight in signed.items() if weight > 0} | {
-        gene: weight for gene, weight in signed.items() if weight < 0
-    }
+    return {gene: weight for gene, weight in signed.items() if weight} if given else signed
 
 
 def _profiles(signature: pd.DataFrame) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import repeat
 from numbers import Real
 from typing import Any
 
@@ -12,7 +13,7 @@ import pandas as pd
 
 from sclabel._core.messages import some
 from sclabel._markers import roles
-from sclabel._markers.genes import Signed, signed, split
+from sclabel._markers.genes import GENE_LIKE, Signed, are_plain, likeness, signed, split
 from sclabel._markers.layout import read_table
 from sclabel._markers.listings import Hints, Listing, known_species
 from sclabel._markers.markers import check_n_sets
@@ -26,7 +27,7 @@ _GARNETT_RULES = {
     "not expressed": -1,
     "expressed below": -1,
 }
-_NAMED_LINE = re.compile(r"(?P<name>[^\t;]+?) *[:=](?![\d/])(?P<genes>[^:]*)")
+_NAMED_LINE = re.compile(r"(?P<name>[^\t;:=]+?)[:=](?![\d/])(?P<genes>[^:]*)")
 _CONTAINERS = frozenset(
     {"celltypes", "types", "markers", "genesets", "sets", "signatures", "data", "subtypes", "children"}
 )
@@ -92,16 +93,17 @@ def read_named_lines(text: str) -> list[Listing] | None:
     """Read "T cells: CD3D, CD3E" lines, the genes perhaps below as a YAML list. Returns None for other text."""
     listings: list[Listing] = []
     for whole in text.split("\n"):
-        line = " ".join(whole.partition(" #")[0].strip().split(" "))
+        line = whole.partition(" #")[0].strip()
         if not line or line.startswith("#") or line == "---":
             continue
         if listings and line.startswith("- ") and ":" not in line:
             listings[-1].genes.extend(signed(split(line[2:])))
-        elif ("," not in line.partition(":")[0] or listings) and (named := _NAMED_LINE.fullmatch(line)):
-            listings.append(Listing(named["name"].strip("'\""), signed(split(named["genes"].strip()))))
+        elif (named := _NAMED_LINE.fullmatch(line)) and (listings or "," not in named["name"]):
+            listings.append(Listing(named["name"].strip("'\" "), signed(split(named["genes"].strip()))))
         else:
             return None
-    return listings or None
+    genes = likeness(gene for listing in listings for gene, _ in listing.genes)
+    return listings if genes > (GENE_LIKE if len(listings) == 1 else 0) else None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -190,8 +192,11 @@ def _genes(name: str, value: object, weight: float = 1.0) -> Signed:
         return []
     if not isinstance(value, Iterable) or isinstance(value, pd.DataFrame | bytes):
         raise TypeError(f"The markers of {name!r} must be a list of genes, not of type {type(value).__name__}.")
+    items = sorted(value, key=str) if isinstance(value, set | frozenset) else list(value)
+    if are_plain(items):
+        return list(zip(items, repeat(weight)))
     genes: Signed = []
-    for item in sorted(value, key=str) if isinstance(value, set | frozenset) else value:
+    for item in items:
         if isinstance(item, Iterable) and not isinstance(item, str | bytes):
             is_pair = isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], Real)
             genes += _genes(name, dict([item]) if is_pair else item, weight)  # type: ignore[list-item]

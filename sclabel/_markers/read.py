@@ -143,6 +143,10 @@ def _read_file(file: Path, hints: Hints, sheet: str | None) -> Found:
         return _read_workbook(content, hints, sheet)
     if sheet is not None:
         raise ValueError("It is text and has no sheets. Leave out `sheet=`.")
+    if re.match(r"(?i)\s*<(!doctype|html|\?xml)", content):
+        raise ValueError("It is a web page or XML. Download the table or GMT file itself, not the page that shows it.")
+    if re.match(r"\s*[\w.]+\s*(=|<-)\s*(\{|list\(|dict\()", content):
+        raise ValueError("It is program code. Pass the dict itself as `markers`, or save it as JSON.")
     by_suffix = next((kind for kind in ("gmt", "gmx") if f".{kind}" in map(str.lower, file.suffixes[-2:])), None)
     if by_suffix and "\t" in content and not (hints.layout or hints.type_column or hints.gene_columns):
         hints = replace(hints, layout=by_suffix)

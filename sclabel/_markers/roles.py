@@ -53,7 +53,7 @@ _PATTERNS: dict[Role, list[str]] = {
         rf"(neg|negative|down|absent|notexpressed){_GENES}|{_GENES}(neg|negative|down)",
         r"(is)?(neg|negatives?)|notexpressed|absent|genesymbolmore2",
     ],
-    "weight": [r"(marker|gene)?weights?|mor|importance|coef(ficient)?", r"(marker)?score"],
+    "weight": [r"(marker|gene)?weights?|mor|importance|coef(ficient)?", r"(marker)?score|value|(is)?marker"],
     "direction": [r"direction|sign|regulation|polarity|posneg|updown|marker(type|sign|direction)|expression(level)?"],
     "species": [r"(species|organism)(type|name)?|taxon|taxid"],
     "tissue": [r"tissueclass|organs?(name|system)?", r"tissues?(types?|name)?"],

@@ -66,7 +66,7 @@ def _fit(lines: list[str], separator: str) -> tuple[bool, bool, int, int]:
     rows = list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
     if separator == " ":  # Names hold spaces, so this is for R's write.table, which quotes them, or a plain header.
         alone = not any(mark in line for line in lines for mark in "\t,;")
-        rows = rows if alone and len({len(row) for row in rows[1:]}) == 1 else []
+        rows = rows if alone and len({len(row) for row in rows[1:]}) == 1 and len(rows[1]) > 1 else []
     n_split = sum(len(row) > 1 for row in rows)
     n_first = sum(len(row) > 1 and not any(mark in row[0] for mark in _SEPARATORS) for row in rows)
     return any(map(is_header, rows)), separator == "\t" and 2 * n_split > len(rows), n_split, n_first

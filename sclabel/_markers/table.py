@@ -54,6 +54,13 @@ def as_text(value: object) -> str:
     return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
 
 
+def _texts(values: Any) -> list[str]:
+    if values.dtype == object and pd.api.types.infer_dtype(values) != "string":  # Lists, or 1 beside True.
+        return list(map(as_text, values))
+    codes, distinct = pd.factorize(values)
+    return np.array([*map(as_text, distinct), ""], dtype=object)[codes].tolist()
+
+
 def is_numeric(cells: Sequence[str]) -> bool:
     """Tell whether most filled cells hold numbers or ticks, so that one typing error does not hide the column."""
     filled = list(islice((cell for cell in cells if not is_blank(cell)), SAMPLE))
@@ -106,9 +113,9 @@ def _lacks_first_heading(header: list[str], body: Rows) -> bool:
     """Tell row names, to which R's write.table gives no heading, from a last column that lists two genes."""
     if not body or any(len(row) != len(header) + 1 for row in body):
         return False
-    names = [row[0] for row in body]
-    if len(set(names)) < len(names) or (find(header[-1:], "gene") and likeness(row[-2] for row in body) >= GENE_LIKE):
+    if find(header[-1:], "gene") and likeness(row[-2] for row in body) >= GENE_LIKE:
         return False
+    names = [row[0] for row in body]
     return all(map(str.isdigit, names)) or (likeness(names) > 0 and not find(header[:1], "gene"))
 
 
@@ -138,7 +145,7 @@ class Table:
         named: list[tuple[Any, Any]] = [*((level.name, level) for level in levels), *frame.items()]
         return cls(
             [" ".join(map(as_text, name)).strip() if isinstance(name, tuple) else as_text(name) for name, _ in named],
-            [list(map(as_text, values.tolist())) for _, values in named],
+            [_texts(values) for _, values in named],
         )
 
     def without(self, positions: Sequence[int]) -> Self:

@@ -2,13 +2,25 @@
 
 import re
 from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
 
 from sclabel._core.messages import some, warn
 from sclabel._markers import roles
-from sclabel._markers.genes import GENE_LIKE, NO_VALUE, SAMPLE, Signed, is_blank, likeness, signed, split
+from sclabel._markers.genes import (
+    CLEARLY,
+    GENE_LIKE,
+    NO_VALUE,
+    SAMPLE,
+    Signed,
+    are_plain,
+    is_blank,
+    likeness,
+    signed,
+    split,
+)
 from sclabel._markers.listings import Hints, Listing, dates_as_genes
 from sclabel._markers.markers import Markers, check_n_sets
 from sclabel._markers.table import Rows, Table, is_numeric
@@ -22,6 +34,14 @@ _WEIGHTED_GENE = re.compile(r"([^,]*[^\d,][^,]*),(-?\d+(?:\.\d+)?)")
 
 def from_matrix(matrix: pd.DataFrame) -> Found:
     """Read genes x types numbers: members where all are 1, 0, -1 or missing, else a continuous signature."""
+    rows, columns = list(map(str, matrix.index)), list(map(str, matrix.columns))
+    if (
+        len(columns) >= len(rows)
+        and not is_numeric(rows)
+        and likeness(rows) < CLEARLY
+        and likeness(columns) > GENE_LIKE
+    ):
+        matrix = matrix.T  # Plainly types x genes.
     values = matrix.to_numpy(dtype=np.float64, na_value=np.nan)
     if not (np.isin(values, (-1, 0, 1)) | np.isnan(values)).all():
         return Markers.from_signature(matrix.rename(index=dates_as_genes(map(str, matrix.index))))
@@ -85,14 +105,20 @@ def _describes(names: Sequence[str], lists: Rows) -> bool:
     started = [(name, cells) for name, cells in zip(names[:SAMPLE], lists, strict=False) if cells]
     if all(len(cells) == 1 for _, cells in started):
         return False
-    if len({cells[0] for _, cells in started}) == 1 and (len(started) > 2 or is_blank(started[0][1][0])):
+    if len({cells[0] for _, cells in started}) == 1 and (len(started) > 2 or _is_filler(started[0][1][0])):
         return True
     return 2 * sum(_is_description(name, cells) for name, cells in started) > len(started)
+
+
+def _is_filler(cell: str) -> bool:
+    return is_blank(cell) or cell.lower() in {"desc", "custom", "manual", "set", "x"}
 
 
 def _is_description(name: str, cells: list[str]) -> bool:
     first, rest = cells[0], [cell for cell in cells[1:SAMPLE] if cell]
     if first in {"na", name} or first.lower() in NO_VALUE:
+        return True
+    if " " in first and rest and not any(" " in cell for cell in rest):
         return True
     if first.isdigit():  # Entrez ids, or the size of the set.
         return not all(map(str.isdigit, rest))
@@ -111,13 +137,13 @@ def _unpadded(lists: Rows) -> Rows:
 
 def _genes(cells: Sequence[str], *, joined: bool = True) -> Signed:
     """Read cells that each hold a gene or, if `joined`, perhaps several."""
+    if are_plain(cells):
+        return list(zip(cells, repeat(1.0)))
     genes: Signed = []
     for cell in cells:
         if cell.lower() in NO_VALUE:
             continue
-        if cell.isalnum():
-            genes.append((cell, 1.0))
-        elif weighted := _WEIGHTED_GENE.fullmatch(cell):
+        if weighted := _WEIGHTED_GENE.fullmatch(cell):
             genes += signed([weighted[1]], float(weighted[2]))
         else:
             genes += signed(split(cell) if joined else [cell])

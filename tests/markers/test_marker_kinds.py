@@ -1,5 +1,6 @@
 """Each kind of marker file, in the spellings of the databases and tools that write it."""
 
+import itertools
 import json
 
 import pandas as pd
@@ -69,6 +70,9 @@ SAME_MARKERS = {
         "blood,leukocyte,CL:1,{type},,{genes}",
         ",HGNC:1,",
     ),
+    "joined by slashes": joined("Cell-type,Marker(s)", "{type},{genes}", " / "),
+    "long, ids under a vague name": long("Gene,Gene name,Cell type", "ENSG0000{i},{gene},{type}"),
+    "long, melted 0/1": long("gene,cell_type,value\nCD4,T cell,0", "{gene},{type},1"),
     "rows": joined("", "{type},{genes}"),
     "GMT": joined("", "{type}\thttps://example.org/a\t{genes}", "\t"),
     "GMT, empty description": joined("", "{type}\t\t{genes}\t", "\t"),
@@ -284,6 +288,8 @@ def test_an_ambiguous_table_names_the_argument_that_settles_it(read, text, messa
         (DATABASE, {"layout": "column"}, "Did you mean 'columns'"),
         (SAME_MARKERS["GMT"], {"species": "human"}, "Leave out `species=`"),
         ("", {}, "empty"),
+        ("<!DOCTYPE html>\n<title>404: Not Found</title>", {}, "web page"),
+        ("markers = {'B': ['CD19']}", {}, "program code"),
         ("type,gene", {}, "no rows"),
         ("gene\nCD3D\nCD3E", {}, "type_column="),
         ("CD3D\nCD3E\nCD19", {}, "Cannot tell"),
@@ -297,7 +303,7 @@ def test_an_ambiguous_table_names_the_argument_that_settles_it(read, text, messa
         ("[" * 100_000, {}, "nested too deeply"),
         (">T\nexpressed: CD3D\nnot expresed: CD19", {}, "Line 3"),
     ],
-    ids=range(19),
+    ids=itertools.count(),
 )
 def test_errors_name_the_cause(read, text, options, message):
     with pytest.raises(ValueError, match=message):

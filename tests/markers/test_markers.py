@@ -88,7 +88,7 @@ def test_bad_markers(markers, error, message):
         as_markers(markers)
 
 
-NAMES = st.text(st.characters(categories=["L", "N", "P", "S"], include_characters=" "), min_size=1, max_size=8)
+NAMES = st.text("Tb1 +-/,;:#>{[\"'ïδ细", min_size=1, max_size=8)
 GENES = st.from_regex(r"[A-Z][A-Za-z0-9.]{1,5}[-+]?|NA|nan|PIP1;2|A\|B", fullmatch=True)
 
 
