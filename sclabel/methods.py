@@ -1,5 +1,6 @@
 """The options of each method. Pass one as ``method=`` wherever the method's name would do."""
 
+from sclabel._classifiers.default import Default
 from sclabel._classifiers.logistic import Logistic
 from sclabel._classifiers.singler import SingleR
 from sclabel._scorers.aucell import AUCell
@@ -9,6 +10,7 @@ from sclabel._scorers.ucell import UCell
 
 __all__: list[str] = [
     # one name a line
+    "Default",
     "SingleR",
     "GSVA",
     "SsGSEA",

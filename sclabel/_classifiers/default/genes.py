@@ -1,0 +1,59 @@
+"""Which genes tell the reference's types apart, and which vary in the query."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from sclabel._classifiers.default.rows import TINY, averager, largest, squared, squares
+from sclabel._classifiers.default.summary import Summary
+from sclabel._core.calls import Floats, Ints
+
+_PER_PAIR = 20
+"""Markers that each type gets against each rival."""
+_N_MARKERS = (100, 2000)
+"""Few types get more markers each, so that a shallow cell has some, and many get fewer, so that training is quick."""
+_MAX_RIVALS = 24
+"""A type that is told from this many of its nearest is told from the rest too."""
+_VARIANCE_FLOOR = 0.2
+"""As a share of the squared mean of detected values. A gene that is barely seen must not seem to separate perfectly."""
+_N_VARIABLE = 1000
+_EXPRESSION_BINS = 20
+
+
+def marker_genes(summary: Summary) -> Ints:
+    """Return the ascending genes that are highest in a type against some other type, relative to their spread."""
+    means, variances = summary.means, _variances(summary)
+    fewest, most = _N_MARKERS
+    if len(means) == 1:
+        return np.sort(largest(means[0], fewest))
+    distances = squares(means) - 2 * means @ means.T
+    np.fill_diagonal(distances, distances.max() + 1)
+    rank = np.full(means.shape[1], fewest)
+    for own, rivals in enumerate(largest(-distances, min(_MAX_RIVALS, len(means) - 1))):
+        effects = (means[own] - means[rivals]) / np.sqrt(variances[own] + variances[rivals])
+        top = largest(effects, fewest)
+        pair, place = np.nonzero(np.take_along_axis(effects, top, axis=1) > 0)
+        np.minimum.at(rank, top[pair, place], place)
+    return np.sort(largest(-rank, np.clip(np.count_nonzero(rank < _PER_PAIR), fewest, most)))
+
+
+def _variances(summary: Summary) -> Floats:
+    """Return types x genes variances, with two average cells added to each type, and half the floor."""
+    examples, average = summary.examples, averager(summary.labels, len(summary.means))
+    own = np.maximum((average @ squared(examples)).toarray() - (average @ examples).toarray() ** 2, 0)
+    sizes = np.bincount(summary.labels)[:, None].astype(np.float32)
+    floor = _VARIANCE_FLOOR * (examples.data.sum() / max(examples.nnz, 1)) ** 2
+    return (sizes * own + 2 * own.mean(axis=0)) / (sizes + 1) + floor / 2 + TINY
+
+
+def variable_genes(cells: csr_array) -> Ints:
+    """Return the genes whose variance most exceeds that of genes with a like mean."""
+    n_cells, n_genes = cells.shape
+    means = np.bincount(cells.indices, cells.data, n_genes) / n_cells
+    seen = np.flatnonzero(means)
+    if len(seen) <= _N_VARIABLE:
+        return seen
+    means = means[seen]
+    dispersions = np.bincount(cells.indices, cells.data**2, n_genes)[seen] / n_cells / means - means
+    for alike in np.array_split(np.argsort(means, kind="stable"), _EXPRESSION_BINS):
+        dispersions[alike] -= np.median(dispersions[alike])
+    return seen[largest(dispersions * np.sqrt(means), _N_VARIABLE)]

@@ -1,0 +1,40 @@
+"""Small operations on rows of log values."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from sclabel._core.calls import Floats, Ints
+
+TINY = 1e-12
+"""Keeps an empty row, type or gene from dividing by zero."""
+
+
+def squares(rows: Floats) -> Floats:
+    """Return each row's sum of squares."""
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+def unit(rows: Floats) -> Floats:
+    """Return the rows at unit length."""
+    return rows / np.sqrt(squares(rows) + TINY)[:, None]
+
+
+def squared(block: csr_array) -> csr_array:
+    """Return the square of each value."""
+    return csr_array((block.data**2, block.indices, block.indptr), shape=block.shape)
+
+
+def averager(labels: Ints, n_labels: int) -> csr_array:
+    """Return the labels x rows matrix whose product with the rows is the mean of each label, or 0 if it has none."""
+    shares = (1 / np.bincount(labels)[labels]).astype(np.float32)
+    return csr_array((shares, (labels, np.arange(len(labels)))), shape=(n_labels, len(labels)))
+
+
+def largest(values: Floats, n: int) -> Ints:
+    """Return the columns of each row's `n` largest values, largest first.
+
+    Values are rounded and ties go to the earlier column, so that how the cells were stored cannot change the choice.
+    """
+    n = min(n, values.shape[-1])
+    keys = np.arange(values.shape[-1]) - np.rint(values * 2**12).astype(np.int64) * values.shape[-1]
+    return np.sort(np.partition(keys, n - 1)[..., :n]) % values.shape[-1]
