@@ -4,12 +4,14 @@ from sclabel._classifiers.default import Default
 from sclabel._classifiers.logistic import Logistic
 from sclabel._classifiers.singler import SingleR
 from sclabel._scorers.aucell import AUCell
+from sclabel._scorers.default import MarkerDefault
 from sclabel._scorers.gsva import GSVA
 from sclabel._scorers.ssgsea import SsGSEA
 from sclabel._scorers.ucell import UCell
 
 __all__: list[str] = [
     # one name a line
+    "MarkerDefault",
     "Default",
     "SingleR",
     "GSVA",

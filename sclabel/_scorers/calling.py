@@ -42,7 +42,7 @@ def _rank(scores: Scores) -> tuple[Ints, Bools, Floats]:
 
 def _detected_share(rows: Cells, sets: GeneSets) -> Floats:
     """Return rows x sets: the weighted share of markers that are above zero and reach the row's mean over genes."""
-    members = sets.members(rows.shape[1])
+    members = sets.members(rows.n_genes)
     totals = np.maximum(members.sum(axis=1), np.finfo(float).tiny)
 
     def share(block: csr_array) -> Floats:

@@ -1,6 +1,7 @@
 """The marker methods, by name."""
 
 from sclabel._scorers.aucell import AUCell
+from sclabel._scorers.default import MarkerDefault
 from sclabel._scorers.gsva import GSVA
 from sclabel._scorers.spec import Scorer
 from sclabel._scorers.ssgsea import SsGSEA
@@ -8,6 +9,7 @@ from sclabel._scorers.ucell import UCell
 
 _METHODS: tuple[type[Scorer], ...] = (
     # one method a line
+    MarkerDefault,
     GSVA,
     SsGSEA,
     AUCell,

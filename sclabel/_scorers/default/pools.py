@@ -1,0 +1,65 @@
+"""Pooling like cells, so that they show the profiles which single cells are too sparse to show."""
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import softmax
+
+from sclabel._core.calls import Floats, Ints
+from sclabel._core.cells import Cells
+from sclabel._kernels.group_stats import group_means, group_stats
+from sclabel._scorers.default.contrast import Contrast
+
+MAX_PROFILES = 5_000
+"""More rows than this are cells, however deep."""
+MAX_DROPOUT = 0.25
+"""The share of a query's expression that falls on a row's zeros. Droplet cells have about 0.6, cluster means 0.1."""
+MAX_POOLS = 256
+"""Bounds the work per cell when there are thousands of sets. The largest pools are kept."""
+PRIOR_CELLS = 5
+"""Average cells added to each pool, so that a few cells that are alike by chance do not look like a type."""
+BACKGROUND = 0.05
+"""Added to a pool's log values, so that one stray count does not rule the pool out."""
+SHARPNESS = 0.5
+"""Tempers the likelihood of a cell under a pool, since genes are not independent."""
+
+
+def are_cells(rows: Cells) -> bool:
+    """Whether the rows are too sparse or too many to stand as profiles themselves."""
+    if rows.n_cells > MAX_PROFILES:
+        return True
+    stats = group_stats(rows, np.zeros(rows.n_cells, dtype=np.intp), 1)
+    return bool(np.sum(stats.means * (1 - stats.detection)) > MAX_DROPOUT * stats.means.sum())
+
+
+@dataclass(frozen=True)
+class Pools:
+    """Groups of cells in which the same set stands out."""
+
+    profiles: Floats
+    """Pools x genes: mean log values."""
+    log_rates: Floats
+    """Genes x pools."""
+
+    @staticmethod
+    def gather(cells: Cells, weights: csr_array, max_rows: int) -> "Pools":
+        """Pool the cells by their leading set. A pool only groups cells: its set is not their label."""
+        means = group_means(cells, np.zeros(cells.n_cells, dtype=np.intp), 1)[0]
+        leading = cells.stack(functools.partial(_leading_set, Contrast.around(means, weights)), max_rows=max_rows)
+        sizes = np.bincount(leading)
+        kept = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), MAX_POOLS)]
+        pool_of_set = np.full(len(sizes), -1)
+        pool_of_set[kept] = np.arange(len(kept))
+        own_share = (sizes[kept] / (sizes[kept] + PRIOR_CELLS))[:, None]
+        profiles = own_share * group_means(cells, pool_of_set[leading], len(kept)) + (1 - own_share) * means
+        return Pools(profiles, np.ascontiguousarray(np.log(profiles + BACKGROUND).T))
+
+    def membership(self, block: csr_array) -> Floats:
+        """Return cells x pools, summing to 1 for each cell, by a Poisson likelihood on all marker genes."""
+        return softmax(SHARPNESS * (block @ self.log_rates - self.profiles.sum(axis=1)), axis=1)
+
+
+def _leading_set(contrast: Contrast, block: csr_array) -> Ints:
+    return contrast.strength(block).argmax(axis=1)
