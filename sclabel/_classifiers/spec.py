@@ -64,6 +64,8 @@ class Classifier(ABC):
     name: ClassVar[str]
     ties_follow_gene_order: ClassVar[bool] = False
     """Genes arrive in the reference's order, as the original breaks ties by it. Otherwise they are sorted by name."""
+    refits: ClassVar[bool] = False
+    """`restrict` is about as good as a new fit on the genes that are left, however few."""
 
     @property
     @abstractmethod

@@ -41,7 +41,7 @@ class Cells:
     _memos: dict[Hashable, Any] = field(default_factory=dict)
 
     @staticmethod
-    def of(matrix: Matrix, values: Values | None = None, *, n_threads: int = 1) -> "Cells":
+    def of(matrix: Matrix, values: Values | None = None, *, n_threads: int = 1, genes: Any = None) -> "Cells":
         """Wrap a matrix in memory, to be read as given, in its own precision. It holds log values unless told."""
         n_rows, n_genes = matrix.shape
         every = np.ones(n_genes, dtype=bool)
@@ -56,7 +56,7 @@ class Cells:
         row_values = max(1.0, matrix.nnz / n_rows) if sparse.issparse(matrix) else n_genes
         detected = np.full((n_rows, 2), -1, dtype=np.int32)
         source = Source(by_rows(matrix), "the matrix", np.arange(n_rows), converter, row_values, detected)
-        return Cells((source,), np.arange(n_genes).astype(str), n_threads)
+        return Cells((source,), np.arange(n_genes).astype(str) if genes is None else genes, n_threads)
 
     @property
     def n_cells(self) -> int:
@@ -83,6 +83,18 @@ class Cells:
         position[genes] = np.arange(len(genes))
         view = self._convert(lambda old: replace(old, columns=position[old.columns], n_columns=len(genes)))
         return replace(view, genes=self.genes[genes], _whole=self._whole or self)
+
+    def playing(self, genes: Ints) -> "Cells":
+        """View the same cells with only the columns `genes` in play for `detected`."""
+        sources = [
+            replace(
+                old,
+                converter=replace(old.converter, in_play=np.isin(old.converter.columns, genes)),
+                detected=np.full_like(old.detected, -1),
+            )
+            for old in self.sources
+        ]
+        return replace(self, sources=tuple(sources))
 
     def renormalised(self) -> "Cells":
         """View each cell brought to 10,000 over the present genes, which a later `select` does not change."""

@@ -25,7 +25,9 @@ def check_range(argument: str, value: object, low: float, high: float = float("i
     """Refuse anything but a number from `low`, or strictly `above` it, to `high`."""
     if not isinstance(value, Real) or not low <= float(value) <= high or (above and value == low):
         upper = f" and at most {high:g}" if high < float("inf") else ""
-        raise ValueError(f"{argument} must be a number {'above' if above else 'of at least'} {low:g}{upper}, not {value!r}.")
+        raise ValueError(
+            f"{argument} must be a number {'above' if above else 'of at least'} {low:g}{upper}, not {value!r}."
+        )
 
 
 def look_up_method(method: object, registry: Mapping[str, type[M]], kind: type) -> M:

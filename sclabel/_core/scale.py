@@ -101,10 +101,11 @@ def _inequality(totals: Floats) -> float:
 def _as_log(sample: csr_array, base: float) -> Values:
     totals = _totals(sample, base)
     typical = float(np.median(totals))
-    if np.allclose(totals, typical, rtol=_SAME_TOTAL):
+    normalised = _inequality(totals) < _SAME_TOTAL
+    if normalised and np.allclose(totals, typical, rtol=_SAME_TOTAL):
         return Values("log", base, 1.0 if math.isclose(typical, TOTAL, rel_tol=_SAME_TOTAL) else TOTAL / typical)
     linear = np.expm1(sample.data * math.log(base))
-    if _inequality(totals) < _SAME_TOTAL or np.allclose(linear, np.round(linear), rtol=_SAME_TOTAL):
+    if normalised or np.allclose(linear, np.round(linear), rtol=_SAME_TOTAL):
         return Values("log", base)
     # Genes were removed after normalising, or size factors were used. Each cell's own factor is then better than
     # one from the total that is left, and only the unit is in doubt: per million becomes per 10,000.
@@ -148,7 +149,8 @@ def _likeliest_base(sample: csr_array) -> float:
 def _has_linear_tail(values: Floats) -> bool:
     """Whether the top genes stand further above the rest than any logarithm leaves them."""
     largest = values.max()
-    return bool(largest > LARGEST_LOG or largest > max(math.log(TOTAL), 4 * np.quantile(values, 0.99)))
+    middle, high = np.quantile(values, [0.5, 0.99])
+    return bool(largest > min(LARGEST_LOG, middle + math.log2(1e6)) or largest > max(math.log(TOTAL), 4 * high))
 
 
 def _has_unit_variance(sample: csr_array) -> bool:

@@ -73,7 +73,9 @@ class Source:
         shared = max(_MIN_SHARED_ROWS, -(-len(self.rows) // 4))
         return max(1, min(int(BLOCK_VALUES / self.row_values), shared, MAX_BLOCK_ROWS, max_rows or MAX_BLOCK_ROWS))
 
-    def _run(self, apply: Callable[[tasks.Piece], R], per_cell: tuple[Any, ...], size: int, n_threads: int) -> Iterator[R]:
+    def _run(
+        self, apply: Callable[[tasks.Piece], R], per_cell: tuple[Any, ...], size: int, n_threads: int
+    ) -> Iterator[R]:
         if not is_dask(self.matrix):
             return spread(apply, _cut([(self.matrix, self.rows, per_cell)], size), n_threads, f"Reading {self.name}")
         delayed = tasks.run_tasks(functools.partial(_apply_to_all, apply, size), self.matrix, self.rows, per_cell)

@@ -1,0 +1,99 @@
+"""Running a transfer method on checked arrays: what every call, bootstrap and benchmark has in common."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from sclabel._classifiers.estimator import Estimator
+from sclabel._classifiers.registry import CLASSIFIERS
+from sclabel._classifiers.spec import Classifier, Reference, State
+from sclabel._core.calls import Calls, Ints
+from sclabel._core.cells import Cells
+from sclabel._core.options import look_up_method
+from sclabel._core.threads import limit_blas
+from sclabel._kernels.pearson import pearson_residuals
+
+Seed = int | np.random.Generator | None
+Method = str | Classifier | Any
+"""A name, an options class from ``sl.methods``, or a scikit-learn classifier."""
+
+_THETA = 200.0
+"""The dispersion with which Mölbert & Haghverdi 2023 choose genes."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A method with what it learnt."""
+
+    method: Classifier
+    state: State
+    columns: Ints
+    """The reference's columns that the method was given, to which ``state["genes"]`` refers."""
+
+    @property
+    def genes(self) -> Ints:
+        """The reference's columns that the method reads."""
+        return self.columns[self.state["genes"]]
+
+
+def as_classifier(method: Method) -> Classifier:
+    """Resolve a name, an options class or a scikit-learn classifier."""
+    if not isinstance(method, str | Classifier | type) and hasattr(method, "fit") and hasattr(method, "predict"):
+        return Estimator(estimator=method)
+    return look_up_method(method, CLASSIFIERS, Classifier)
+
+
+def draw_seed(rng: Seed) -> int:
+    """Reduce `rng` to one number, from which fitting and labelling each start a stream of their own."""
+    if isinstance(rng, Integral):
+        return int(rng)
+    return int(np.random.default_rng(rng).integers(2**31))
+
+
+def fit(method: Classifier, reference: Reference, seed: int, n_genes: int | None = None) -> Fitted:
+    """Fit on all of the reference's genes, or on its `n_genes` of largest Pearson-residual variance."""
+    cells = reference.cells
+    columns = np.argsort(cells.genes.astype(str), kind="stable")
+    if n_genes is not None and n_genes < cells.n_genes:
+        variances = pearson_residuals(cells.on("counts"), np.zeros(cells.n_cells, dtype=np.int64), _THETA).variances[0]
+        columns = columns[np.sort(np.argsort(-variances[columns].astype(np.float32), kind="stable")[:n_genes])]
+    if method.ties_follow_gene_order:
+        columns = np.sort(columns)
+    with limit_blas(cells.n_threads):
+        state = method.fit(replace(reference, cells=cells.select(columns)), np.random.default_rng([seed, 0]))
+    return Fitted(method, state, columns)
+
+
+def predict(method: Classifier, state: State, query: Cells, seed: int, batches: Ints | None = None) -> Calls:
+    """Label a query whose columns are ``state["genes"]``. A method that adapts sees each batch on its own."""
+    with limit_blas(query.n_threads):
+        return _by_batch(
+            lambda cells: method.predict(state, cells, np.random.default_rng([seed, 1])),
+            query,
+            batches if method.adapts else None,
+        )
+
+
+def classify(
+    method: Classifier,
+    reference: Reference,
+    query: Cells,
+    seed: int,
+    *,
+    n_genes: int | None = None,
+    batches: Ints | None = None,
+) -> Calls:
+    """Fit, and label a query that has the same columns as the reference."""
+    fitted = fit(method, reference, seed, n_genes)
+    return predict(method, fitted.state, query.select(fitted.genes), seed, batches)
+
+
+def _by_batch(label: Callable[[Cells], Calls], query: Cells, batches: Ints | None) -> Calls:
+    if batches is None:
+        return label(query)
+    order = np.argsort(batches, kind="stable")
+    parts = np.split(order, np.flatnonzero(np.diff(batches[order])) + 1)
+    return Calls.concatenate([label(query.take(rows)) for rows in parts]).take(np.argsort(order))

@@ -1,0 +1,154 @@
+"""Opening one or several labelled AnnData objects as a checked `Reference`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from sclabel._classifiers.spec import Reference
+from sclabel._core import limits
+from sclabel._core.calls import Ints
+from sclabel._core.cells import Cells
+from sclabel._core.columns import MISSING, check_anndata, obs_groups
+from sclabel._core.genes import Orthologs, identifiers
+from sclabel._core.inputs import Expression, open_expression
+from sclabel._core.keys import UNKNOWN
+from sclabel._core.messages import some, warn
+from sclabel._core.threads import count_threads
+from sclabel._driver.overlap import shared_genes
+
+References = AnnData | Sequence[AnnData] | Mapping[str, AnnData]
+LabelColumns = str | Sequence[str]
+
+TINY_TYPE = 3
+"""A type with fewer cells has no spread to learn from."""
+_FEW_PROFILES = 10
+_MORE_THAN_A_CELL = 12_000
+"""Even deep Smart-seq cells detect fewer genes."""
+
+
+@dataclass(frozen=True)
+class OpenReference:
+    """A reference on all the genes that its sources share, in the first one's order, as log values."""
+
+    reference: Reference
+    var: pd.DataFrame
+    """The identifiers of each gene; the index is ``reference.cells.genes``."""
+    rows: list[Ints]
+    """For each source, the rows that were kept."""
+    info: dict[str, Any]
+    """What a result records of it."""
+
+
+def prepare_reference(
+    references: References,
+    labels: LabelColumns,
+    *,
+    layer: str | None = None,
+    n_jobs: int | None = None,
+    rename: Mapping[str, str | None] | None = None,
+    orthologs: Orthologs = None,
+) -> OpenReference:
+    """Check and open references. Cells without a label or without expression are left out, with a warning."""
+    named = name_references(references)
+    columns = [labels] * len(named) if isinstance(labels, str) or not isinstance(labels, Sequence) else list(labels)
+    if len(columns) != len(named):
+        raise ValueError(f"labels must name one column of obs, or one for each of the {len(named)} references.")
+    names = [_labels(*item, column, rename or {}) for item, column in zip(named.items(), columns, strict=True)]
+    expressions = [open_expression(adata, layer, owner) for owner, adata in named.items()]
+    parts, var = _on_shared_genes(expressions, count_threads(n_jobs), orthologs)
+
+    rows = [_usable_rows(*arguments) for arguments in zip(named, parts, names, strict=True)]
+    cells = replace(
+        parts[0], sources=tuple(p.take(r).sources[0] for p, r in zip(parts, rows, strict=True)), _whole=None
+    )
+    kept = pd.api.types.union_categoricals([name[some_rows] for name, some_rows in zip(names, rows, strict=True)])
+    types = sorted(kept.unique())
+    codes = kept.set_categories(types).codes.astype(np.int64)
+    sizes = np.bincount(codes)
+    bulk = _is_bulk(cells, sizes)
+    if not bulk and (sizes < TINY_TYPE).any():
+        tiny = some(name for name, size in zip(types, sizes, strict=True) if size < TINY_TYPE)
+        warn(f"The reference has fewer than {TINY_TYPE} cells of {tiny}, so calls of these types are unreliable.")
+    sources = np.repeat(np.arange(len(rows)), [len(some_rows) for some_rows in rows])
+    info = {
+        "matrix": [expression.name for expression in expressions],
+        "scale": [str(expression.values) for expression in expressions],
+        "type_sizes": sizes,
+        "n_left_out": sum(adata.n_obs for adata in named.values()) - len(codes),
+        "bulk": bulk,
+    }
+    return OpenReference(Reference(cells, codes, tuple(types), sources, bulk), var, rows, info)
+
+
+def name_references(references: References) -> dict[str, AnnData]:
+    """Return each reference under the name by which messages speak of it."""
+    if isinstance(references, Mapping):
+        named = {f"reference[{name!r}]": adata for name, adata in references.items()}
+    elif isinstance(references, list | tuple):
+        named = {f"reference[{at}]": adata for at, adata in enumerate(references)}
+    else:
+        named = {"reference": references}
+    if not named:
+        raise ValueError("The list of references is empty.")
+    for owner, adata in named.items():
+        check_anndata(adata, owner)
+    return named
+
+
+def _labels(owner: str, adata: AnnData, column: str, rename: Mapping[str, str | None]) -> pd.Categorical:
+    groups = obs_groups(adata, column, "labels", owner)
+    if len(groups.names) > limits.MAX_TYPES:
+        raise ValueError(
+            f"labels={column!r} has {len(groups.names):,} different values ({some(groups.names, 3)}), and the limit is "
+            f"{limits.MAX_TYPES:,} types. Name the column of {owner}.obs that holds cell types."
+        )
+    renamed = [rename.get(name, name) for name in groups.names]
+    # "Unknown" is what sclabel calls a cell without a label, so a result can serve as a reference.
+    codes, names = pd.factorize(
+        np.array([*(None if name == UNKNOWN else name for name in renamed), None], dtype=object)
+    )
+    return pd.Categorical.from_codes(codes[groups.codes], pd.Index(names, dtype=object))
+
+
+def _on_shared_genes(
+    expressions: list[Expression], n_threads: int, orthologs: Orthologs
+) -> tuple[list[Cells], pd.DataFrame]:
+    first, *others = expressions
+    var = first.var[first.rna]
+    var = pd.DataFrame(
+        {name: var[name] for name in var if f"var[{name!r}]" in identifiers(var[[name]])}, index=var.index
+    )
+    var = var[~var.index.duplicated()]
+    parts = [first.cells(n_threads=n_threads)]
+    for other in others:
+        overlap = shared_genes(other, var, first.name, n_threads=n_threads, orthologs=orthologs)
+        parts = [*(part.select(overlap.positions) for part in parts), overlap.cells]
+        var = var.iloc[overlap.positions]
+    return [part.on("log") for part in parts], var
+
+
+def _usable_rows(owner: str, cells: Cells, labels: pd.Categorical) -> Ints:
+    unlabelled = labels.codes == MISSING
+    empty = (cells.detected()[:, 0] == 0) & ~unlabelled
+    if (unlabelled | empty).all():
+        raise ValueError(f"No cell of {owner} has both expression and a label other than {UNKNOWN!r}.")
+    if unlabelled.any():
+        warn(
+            f"Left out {unlabelled.sum():,} of {len(labels):,} cells of {owner}: their label is missing or {UNKNOWN!r}."
+        )
+    if empty.any():
+        warn(f"Left out {empty.sum():,} empty cells of {owner}, labelled {some(labels[empty].unique())}.")
+    return np.flatnonzero(~unlabelled & ~empty)
+
+
+def _is_bulk(cells: Cells, sizes: Ints) -> bool:
+    """Whether the rows are profiles: one a type, a few that detect most genes, or deeper than any single cell."""
+    in_play, in_all = np.median(cells.detected(), axis=0)
+    share = in_play / cells.sources[0].converter.in_play.sum()
+    is_microarray = share == 1 and cells.values.kind == "log"
+    few_and_deep = np.median(sizes) <= _FEW_PROFILES and share > 0.5
+    return bool(sizes.max() == 1 or few_and_deep or is_microarray or in_all > _MORE_THAN_A_CELL)

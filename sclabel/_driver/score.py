@@ -1,0 +1,113 @@
+"""From AnnData through a marker method to the result."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from sclabel._core.cells import Cells
+from sclabel._core.columns import Groups, obs_groups
+from sclabel._core.genes import Orthologs
+from sclabel._core.inputs import open_expression
+from sclabel._core.keys import check_key
+from sclabel._core.limits import require_memory
+from sclabel._core.results import Result, options_of, write_result
+from sclabel._core.scale import Values
+from sclabel._core.threads import count_threads, limit_blas
+from sclabel._driver.classify import Seed, draw_seed
+from sclabel._driver.depth import too_few_genes, without_empty
+from sclabel._driver.sets import MatchedSets, match_sets
+from sclabel._kernels.group_stats import group_means
+from sclabel._markers.convert import as_markers
+from sclabel._scorers.calling import call
+from sclabel._scorers.spec import Scorer
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """What a scorer is run on."""
+
+    matched: MatchedSets
+    groups: Groups | None
+    rows: Cells
+    """The cells or, with `groups`, the cluster means."""
+
+
+def prepare_rows(
+    adata: AnnData,
+    markers: Any,
+    *,
+    groupby: str | None,
+    layer: str | None,
+    orthologs: Orthologs,
+    n_jobs: int | None,
+    rescale: bool,
+    sort: bool = True,
+) -> Scoring:
+    """Check the input and average the clusters.
+
+    With `rescale` the rows are counts per 10,000, which ``rows.on(scale)`` converts; otherwise the values as given.
+    """
+    expression = open_expression(adata, layer, as_given=not rescale)
+    groups = None if groupby is None else obs_groups(adata, groupby, "groupby")
+    matched = match_sets(
+        expression, as_markers(markers), orthologs=orthologs, n_threads=count_threads(n_jobs), sort=sort
+    )
+    rows = matched.cells.on("linear") if rescale else matched.cells
+    if groups is not None:
+        means = group_means(rows, groups.codes, len(groups.names))
+        rows = Cells.of(
+            means, Values("linear") if rescale else expression.values, n_threads=rows.n_threads, genes=rows.genes
+        )
+    return Scoring(matched, groups, rows)
+
+
+def check_rows(scorer: Scorer, n_rows: int) -> None:
+    """Refuse a number of rows for which the scorer is not defined."""
+    if scorer.relative and n_rows < 2:
+        raise ValueError(
+            f"{scorer.name} compares cells or clusters with each other, and there is only one. Use more, or a method "
+            "that judges each alone, such as the default of sl.tl.annotate or 'ucell'."
+        )
+    if scorer.max_rows is not None and n_rows > scorer.max_rows:
+        raise ValueError(
+            f"{scorer.name} is defined for clusters, at most {scorer.max_rows:,}, and there are {n_rows:,} rows. Pass "
+            "groupby=, or use a method that scores cells, such as the default of sl.tl.annotate or 'ucell'."
+        )
+
+
+def score(
+    adata: AnnData,
+    markers: Any,
+    scorer: Scorer,
+    *,
+    groupby: str | None,
+    layer: str | None,
+    orthologs: Orthologs,
+    key: str,
+    rng: Seed = 0,
+    n_jobs: int | None,
+    rescale: bool,
+) -> None:
+    """Score, call and store. With `rescale`, values are first brought to the scale that the scorer declares."""
+    check_key(adata, key)
+    sort = rescale or not scorer.ties_follow_gene_order
+    scoring = prepare_rows(
+        adata, markers, groupby=groupby, layer=layer, orthologs=orthologs, n_jobs=n_jobs, rescale=rescale, sort=sort
+    )
+    matched, seed = scoring.matched, draw_seed(rng)
+    rows = scoring.rows.on(scorer.scale) if rescale else scoring.rows
+    check_rows(scorer, rows.n_cells)
+    what = f"Scoring {rows.n_cells:,} rows for {len(matched.types):,} sets"
+    require_memory(16.0 * rows.n_cells * len(matched.types), what, "Pass groupby=, or use fewer sets.")
+    with limit_blas(rows.n_threads):
+        calls = without_empty(call(scorer, rows, matched.sets, np.random.default_rng(seed)), rows.detected())
+
+    detected = matched.cells.detected()
+    too_few = too_few_genes(detected, matched.cells.n_genes, float(np.median(detected[:, 0])))
+    params = options_of(scorer) | {"layer": layer, "rescaled": rescale, "rng": seed}
+    info = matched.info | {"method": scorer.name, "params": params, "adapts": scorer.relative}
+    if groupby is not None:
+        info["groupby"] = groupby
+    write_result(adata, key, Result(calls, matched.types, info, scoring.groups, too_few))

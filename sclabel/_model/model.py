@@ -1,0 +1,42 @@
+"""A fitted transfer method."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from sclabel._classifiers.spec import Classifier, State
+from sclabel._model.profile import Profile
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """A method fitted to a reference by :func:`sclabel.tl.fit`. :func:`sclabel.tl.transfer` takes it as the reference."""
+
+    method: Classifier
+    """The method, with its options."""
+    types: tuple[str, ...]
+    """The types that it knows."""
+    var: pd.DataFrame
+    """The identifiers of the reference's genes."""
+    state: State
+    """What the method learnt, as arrays. ``state["genes"]`` are positions in `var`."""
+    profile: Profile
+    """What is needed of the reference to check a query against it."""
+    info: dict[str, Any]
+    """The matrix, scale and type sizes of the reference."""
+
+    @property
+    def genes(self) -> pd.Index:
+        """The genes that the method reads."""
+        return self.var.index[self.state["genes"]]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file of arrays and JSON, which :func:`sclabel.load_model` reads. A failure leaves `path` as it was."""
+        from sclabel._model.io import save_model
+
+        save_model(self, path)
+
+    def __repr__(self) -> str:
+        return f"Model({self.method!r}, {len(self.types):,} types, {len(self.genes):,} genes)"

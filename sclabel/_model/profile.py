@@ -1,0 +1,38 @@
+"""The little that must be known of a reference to say whether a query fits it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sclabel._classifiers.spec import Reference
+from sclabel._core.calls import Bools, Floats, Ints
+from sclabel._kernels.group_stats import group_stats
+
+N_MARKERS = 20
+_CELLS_PER_TYPE = 50
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Each gene's detection rate, and each type's best markers."""
+
+    detection: Floats
+    """The share of cells that detect each gene; 0 for a bulk reference, whose depth no cell is held to."""
+    markers: Ints
+    """Types x ``N_MARKERS`` genes."""
+
+    @staticmethod
+    def of(reference: Reference) -> "Profile":
+        """Measure a few evenly spaced cells of each type."""
+        by_type = np.split(np.argsort(reference.labels, kind="stable"), np.cumsum(reference.sizes)[:-1])
+        sample = reference.take(np.sort(np.concatenate([r[:: -(-len(r) // _CELLS_PER_TYPE)] for r in by_type])))
+        stats = group_stats(sample.cells, sample.labels, len(reference.types))
+        detection = np.average(stats.detection, axis=0, weights=reference.sizes) * (not reference.bulk)
+        others = (stats.means.sum(axis=0) - stats.means) / max(1, len(reference.types) - 1)
+        n_markers = min(N_MARKERS, sample.cells.n_genes)
+        markers = np.argpartition(others - stats.means, n_markers - 1, axis=1)[:, :n_markers]
+        return Profile(detection.astype(np.float32), markers)
+
+    def markers_found(self, measured: Bools) -> Ints:
+        """Return how many of its markers each type keeps when only the `measured` genes are there."""
+        return measured[self.markers].sum(axis=1)

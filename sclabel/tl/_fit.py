@@ -1,0 +1,45 @@
+"""Training once, to label later."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sclabel._core.genes import Orthologs
+from sclabel._driver import classify
+from sclabel._driver.classify import Method, Seed
+from sclabel._driver.pairing import Genes, choose_genes
+from sclabel._driver.reference import LabelColumns, References, prepare_reference
+from sclabel._model.model import Model
+from sclabel._model.profile import Profile
+
+
+def fit(
+    reference: References,
+    labels: LabelColumns,
+    *,
+    method: Method = "default",
+    genes: Genes = None,
+    layer: str | None = None,
+    orthologs: Orthologs = None,
+    rng: Seed = 0,
+    n_jobs: int | None = None,
+) -> Model:
+    """Fit a method to a reference, for :func:`transfer` to use in its place.
+
+    The arguments are those of :func:`transfer`; `layer` is the reference's. For a query that has all of the reference's
+    genes, the model gives the result that the reference would. See :doc:`/models` for other queries, and for the file.
+
+    Examples
+    --------
+    >>> import sclabel as sl
+    >>> query, reference, _ = sl.datasets.pbmc()
+    >>> model = sl.tl.fit(reference, "cell_type")
+    >>> sl.tl.transfer(query, model)
+    """
+    classifier = classify.as_classifier(method)
+    opened = prepare_reference(reference, labels, layer=layer, n_jobs=n_jobs, orthologs=orthologs)
+    columns, n_genes = choose_genes(opened, genes, np.arange(len(opened.var)))
+    chosen = replace(opened.reference, cells=opened.reference.cells.select(columns))
+    fitted = classify.fit(classifier, chosen, classify.draw_seed(rng), n_genes)
+    state = fitted.state | {"genes": columns[fitted.genes]}
+    return Model(classifier, chosen.types, opened.var, state, Profile.of(opened.reference), opened.info)

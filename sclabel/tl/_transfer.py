@@ -1,0 +1,122 @@
+"""Labels from a reference."""
+
+from typing import Any
+
+from anndata import AnnData
+
+from sclabel._core.genes import Orthologs
+from sclabel._core.inputs import open_expression
+from sclabel._driver.classify import Method, Seed, as_classifier, draw_seed, fit, predict
+from sclabel._driver.pairing import Genes, open_query, pair
+from sclabel._driver.reference import LabelColumns, References
+from sclabel._driver.transfer import Destination, serve
+from sclabel._model.model import Model
+
+
+def transfer(
+    adata: AnnData,
+    reference: References | Model,
+    labels: LabelColumns | None = None,
+    *,
+    method: Method = "default",
+    genes: Genes = None,
+    batch_key: str | None = None,
+    groupby: str | None = None,
+    layer: str | None = None,
+    reference_layer: str | None = None,
+    orthologs: Orthologs = None,
+    min_genes: int | None = None,
+    key_added: str = "transfer",
+    rng: Seed = 0,
+    n_jobs: int | None = None,
+) -> None:
+    """Label cells from a labelled reference.
+
+    Each side may hold counts, CPM or TPM, or log values, and its own genes; see :doc:`/inputs`. The result is written
+    under `key_added` as :doc:`/results` describes: ``obs[key_added]`` is the label to use, with ``"Unknown"`` where
+    the method will not commit.
+
+    Parameters
+    ----------
+    adata
+        The cells to label.
+    reference
+        Labelled cells or bulk profiles; a list of such references; or a :class:`~sclabel.Model`, which brings its
+        own labels, method and genes.
+    labels
+        The column of ``reference.obs`` that holds the types, or one for each of several references. Cells whose label
+        is missing or ``"Unknown"`` are left out.
+    method
+        ``"default"``, ``"singler"``, ``"seurat"``, ``"cellid"``, ``"singlecellnet"``, ``"itclust"``, ``"signacx"`` or
+        ``"logistic"``; an options class from :mod:`sclabel.methods`; or any scikit-learn classifier.
+    genes
+        A number of genes to choose from the reference by Pearson residuals, or a list of genes. By default the method
+        chooses among all shared genes.
+    batch_key
+        A column of ``adata.obs``. Methods that adapt to the query then do so for each batch on its own.
+    groupby
+        A column of ``adata.obs``. Each cluster then gets the type of most of its cells, and the confidence is the
+        share that agree.
+    layer
+        The layer of `adata` to read, or ``"raw"``. By default ``X`` or, if that is scaled, a layer or ``.raw``.
+    reference_layer
+        The same for the reference. By default `layer`, if the reference has a layer of that name.
+    orthologs
+        Pairs of gene names, for data from two species: a mapping, a two-column table or its path, in either direction.
+    min_genes
+        The fewest shared genes to accept. By default 50, and 5% of the smaller side.
+    key_added
+        Where the result is stored.
+    rng
+        A seed or a generator.
+    n_jobs
+        The number of threads. By default all usable cores.
+
+    Examples
+    --------
+    >>> import sclabel as sl
+    >>> query, reference, _ = sl.datasets.pbmc()
+    >>> sl.tl.transfer(query, reference, "cell_type")
+    >>> bool((query.obs["transfer_best"].astype(str) == query.obs["cell_type"]).mean() > 0.8)
+    True
+    >>> sl.tl.transfer(query, reference, "cell_type", method=sl.methods.SingleR(de_method="classic"), key_added="singler")
+    """
+    destination = Destination.of(adata, key_added, groupby, batch_key)
+    classifier, seed = as_classifier(method), draw_seed(rng)
+    if isinstance(reference, Model):
+        if (
+            labels is not None
+            or genes is not None
+            or (method != "default" and classifier.name != reference.method.name)
+        ):
+            raise ValueError(f"{reference!r} brings its own labels, method and genes. Leave these arguments out.")
+        if not isinstance(method, str) and classifier != reference.method:
+            raise ValueError(f"{reference!r} was fitted with other options. Fit a new model to change them.")
+        classifier, types = reference.method, reference.types
+        expression = open_expression(adata, layer)
+        query = open_query(expression, reference.var, types, reference.profile, orthologs, min_genes, n_jobs)
+        query.info["reference"] = reference.info
+        destination.reserve(len(types))
+        state, cells = serve(reference, query)
+    else:
+        if labels is None:
+            raise TypeError("labels must name the column of reference.obs that holds the cell types.")
+        pairing = pair(
+            adata,
+            reference,
+            labels,
+            genes=genes,
+            layer=layer,
+            reference_layer=reference_layer,
+            orthologs=orthologs,
+            min_genes=min_genes,
+            n_jobs=n_jobs,
+        )
+        query, types = pairing.query, pairing.reference.types
+        destination.reserve(len(types))
+        fitted = fit(classifier, pairing.reference, seed, pairing.n_genes)
+        state, cells = fitted.state, query.cells.select(fitted.genes)
+    calls = predict(classifier, state, cells, seed, destination.batches)
+    query.info["genes"]["used"] = cells.genes
+    params: dict[str, Any] = {"labels": labels, "genes": genes if isinstance(genes, int) else None, "layer": layer}
+    destination.write(calls, query, types, classifier, params | {"rng": seed})
