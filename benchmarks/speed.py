@@ -1,0 +1,65 @@
+"""Time sclabel beside its peers, warm, in one run: ``uv run --group peers python benchmarks/speed.py DATA``."""
+
+import argparse
+import contextlib
+import importlib
+import io
+import logging
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+from harness import JOBS, Inputs, SelfTimed
+
+_REPEAT_SECONDS = 2.0
+"""A call is repeated, and its best time counts, until it has run for this long in all."""
+
+
+def measure(call: Callable[[], object], clock: Callable[[], float], *, warm_up: bool) -> tuple[float, object]:
+    times: list[float] = []
+    while len(times) < 1 + warm_up or (sum(times[warm_up:]) < _REPEAT_SECONDS and len(times) < 6):
+        start = clock()
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            result = call()
+        times.append(result if isinstance(result, SelfTimed) else clock() - start)
+    return min(times), result
+
+
+def run(title: str, inputs: Inputs, clock: Callable[[], float], *, with_peers: bool) -> str:
+    race = JOBS[title](inputs)
+    seconds, ours = measure(race.ours, clock, warm_up=True)
+    if not with_peers or not race.peers:
+        return f"| {title} | {seconds:.3g} | | | | |"
+    peers = {name: measure(peer, clock, warm_up=False) for name, peer in race.peers.items()}
+    ratio = min(their_seconds for their_seconds, _ in peers.values()) / seconds
+    listed = "; ".join(f"{name} {their_seconds:.3g}" for name, (their_seconds, _) in peers.items())
+    agreement = race.agreement(ours, next(iter(peers.values()))[1]) if race.agreement else ""
+    missed = " (missed)" if ratio < race.target else ""
+    return f"| {title} | {seconds:.3g} | {listed} | {ratio:.1f} | {race.target:g}{missed} | {agreement} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with cells/ and clusters/; see the benchmarks page")
+    parser.add_argument("--only", nargs="+", default=[""], help="run the jobs whose titles contain one of these")
+    parser.add_argument("--variant", default="csr", choices=["csr", "csc", "dense", "deep", "many"])
+    parser.add_argument("--fraction", type=float, default=1.0, help="shrink every number of cells")
+    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--cpu", action="store_true", help="CPU seconds rather than wall seconds, for a busy machine")
+    arguments = parser.parse_args()
+
+    for path in sorted(Path(__file__).parent.glob("jobs/*.py")):
+        importlib.import_module(f"jobs.{path.stem}")
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
+    inputs = Inputs(arguments.data, arguments.variant, arguments.fraction)
+    clock = time.process_time if arguments.cpu else time.perf_counter
+    print("| Job | sclabel, s | Peers, s | Ratio | Target | Agreement |\n|---|---|---|---|---|---|")
+    for title in JOBS:
+        if any(part.lower() in title.lower() for part in arguments.only):
+            print(run(title, inputs, clock, with_peers=not arguments.no_peers), flush=True)
+
+
+if __name__ == "__main__":
+    main()
