@@ -1,8 +1,12 @@
 """Tools: label cells and clusters, and judge the labels."""
 
 from sclabel.tl._annotate import annotate
+from sclabel.tl._aucell import aucell
 from sclabel.tl._fit import fit
+from sclabel.tl._gsva import gsva
+from sclabel.tl._ssgsea import ssgsea
 from sclabel.tl._transfer import transfer
+from sclabel.tl._ucell import ucell
 from sclabel.tl._weighted_bootstrap import weighted_bootstrap
 
 __all__: list[str] = [
@@ -10,5 +14,9 @@ __all__: list[str] = [
     "fit",
     "transfer",
     "weighted_bootstrap",
+    "gsva",
+    "ssgsea",
+    "aucell",
+    "ucell",
     # one name a line
 ]
