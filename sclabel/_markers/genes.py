@@ -52,7 +52,7 @@ def split(cell: str) -> list[str]:
         return [] if cell.lower() in NO_VALUE else [cell]
     if cell.startswith("c(") and cell.endswith(")"):
         cell = cell[2:-1]
-    genes = []
+    genes: list[str] = []
     for part in _JOINER.split(cell):
         name = part.strip().strip("[]{}'\" ")
         words = name.replace("/", " ").split()

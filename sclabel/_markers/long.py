@@ -107,7 +107,8 @@ def _filled_down(cells: Sequence[str]) -> Sequence[str]:
         or any(above == below != "" for above, below in pairwise(cells))
     ):
         return cells
-    return list(accumulate(cells, lambda above, cell: cell or above))
+    filled: Iterator[str] = accumulate(cells, lambda above, cell: cell or above)
+    return list(filled)
 
 
 def _one_spelling(types: Sequence[str]) -> list[str]:

@@ -197,9 +197,10 @@ def _genes(name: str, value: object, weight: float = 1.0) -> Signed:
         return list(zip(items, repeat(weight)))
     genes: Signed = []
     for item in items:
-        if isinstance(item, Iterable) and not isinstance(item, str | bytes):
-            is_pair = isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], Real)
-            genes += _genes(name, dict([item]) if is_pair else item, weight)  # type: ignore[list-item]
+        if isinstance(item, tuple | list) and len(item) == 2 and isinstance(item[1], Real):
+            genes += _genes(name, {str(item[0]): item[1]}, weight)
+        elif isinstance(item, Iterable) and not isinstance(item, str | bytes):
+            genes += _genes(name, item, weight)
         elif text := as_text(item):
             genes += signed(split(text) if "," in text else [text], weight)
     return genes

@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from sclabel._core.messages import logger, some, suggest, warn
+from sclabel._core.options import check_choice, check_count
 from sclabel._markers import roles
 from sclabel._markers.layout import LAYOUTS, read_grid, read_table
 from sclabel._markers.listings import N_TOP, Hints, assemble, select
@@ -73,12 +74,12 @@ def read_markers(
     >>> dict(sl.read_markers(table, tissue="blood"))
     {'B': ['CD19', 'CD22']}
     """
-    if layout is not None and layout not in LAYOUTS:
-        raise ValueError(f"There is no layout {layout!r}. {suggest(layout, LAYOUTS)}")
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"`decimal` must be '.' or ',', not {decimal!r}.")
-    if n_top is not None and not (pd.api.types.is_integer(n_top) and n_top > 0):
-        raise ValueError(f"`n_top` must be a whole number from 1, or None for all genes, not {n_top!r}.")
+    if layout is not None:
+        check_choice("layout", layout, LAYOUTS)
+    if decimal is not None:
+        check_choice("decimal", decimal, ".,")
+    if n_top is not None:
+        check_count("n_top", n_top)
     hints = Hints(
         type_column=None if type_column is None else str(type_column),
         gene_columns=_names(gene_column),

@@ -2,6 +2,7 @@
 
 from sclabel.tl._annotate import annotate
 from sclabel.tl._aucell import aucell
+from sclabel.tl._derive_markers import derive_markers
 from sclabel.tl._fit import fit
 from sclabel.tl._gsva import gsva
 from sclabel.tl._ssgsea import ssgsea
@@ -11,6 +12,7 @@ from sclabel.tl._weighted_bootstrap import weighted_bootstrap
 
 __all__: list[str] = [
     "annotate",
+    "derive_markers",
     "fit",
     "transfer",
     "weighted_bootstrap",

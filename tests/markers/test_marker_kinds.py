@@ -284,7 +284,7 @@ def test_an_ambiguous_table_names_the_argument_that_settles_it(read, text, messa
         (DATABASE, {"tissue": "Livr"}, "Did you mean 'Liver'"),
         (DATABASE, {"species": "rat"}, "species='rat'.*'human', 'mouse'"),
         (DATABASE, {"gene_column": "Symbl"}, "Did you mean 'Symbol'"),
-        (DATABASE, {"n_top": 0}, "`n_top` must be"),
+        (DATABASE, {"n_top": 0}, "n_top must be"),
         (DATABASE, {"layout": "column"}, "Did you mean 'columns'"),
         (SAME_MARKERS["GMT"], {"species": "human"}, "Leave out `species=`"),
         ("", {}, "empty"),

@@ -1,0 +1,81 @@
+"""Choose each type's markers from its mean and variance of log expression."""
+
+import numpy as np
+
+from sclabel._core.calls import Floats, Ints
+
+VARIANCE_FLOOR = 0.25
+"""Added to every variance, so that a tiny difference in a steady gene, or between single profiles, stays tiny."""
+MIN_Z = 3.0
+"""Standard errors by which a marker must lie above the other types, which keeps most noise out of a short list."""
+MAX_RIVALS = 32
+"""The most similar types, against which each gene is weighed one by one. It keeps large atlases linear in cost."""
+CANDIDATES_PER_RIVAL = 4
+"""Per marker wanted, the genes that are shortlisted against each rival and against all of them."""
+
+_ROUNDING = 1e-5
+"""Log values in single precision may differ by this much and be equal."""
+_HEAD_START = 0.5
+"""The separation that every rival starts with, which bounds the weight of one that no gene has told apart yet."""
+
+
+def choose_markers(sizes: Ints, means: Floats, variances: Floats, n_genes: int) -> list[Ints]:
+    """Return each type's markers as columns of the types x genes statistics, best first.
+
+    Genes are taken one at a time, by their effect against each other type, weighted towards the types from which the
+    genes so far separate it least. So a list starts with what is unique, and never consists of lineage markers alone.
+    """
+    errors = variances / sizes[:, None]
+    n_others = len(sizes) - 1
+    total, total_error = means.sum(axis=0), errors.sum(axis=0)
+    markers: list[Ints] = []
+    for own, rivals in enumerate(_rivals(means)):
+        excess = means[own] - (total - means[own]) / n_others
+        error = errors[own] + np.maximum(total_error - errors[own], 0) / n_others**2
+        raised = np.flatnonzero(excess > MIN_Z * np.sqrt(error) + _ROUNDING)
+        block = np.ix_(np.append(own, rivals), raised)
+        effects = _effects(means[block], variances[block], errors[block])
+        shortlist = _shortlist(effects, CANDIDATES_PER_RIVAL * n_genes)
+        markers.append(raised[shortlist[_cover(effects[:, shortlist], n_genes)]])
+    return markers
+
+
+def _rivals(means: Floats) -> Ints:
+    """Return, for each type, the nearest other types."""
+    products = means @ means.T
+    distances = np.diag(products) - 2 * products
+    np.fill_diagonal(distances, np.inf)
+    return np.sort(np.argsort(distances, axis=1, kind="stable")[:, : min(MAX_RIVALS, len(means) - 1)], axis=1)
+
+
+def _effects(means: Floats, variances: Floats, errors: Floats) -> Floats:
+    """Return rivals x genes effects of the first row against each of the others.
+
+    An effect is Cohen's d less its standard error, times the share of the higher mean by which the two differ. That
+    share favours genes that are off in the rival: they carry over to other protocols, where ribosomal genes do not.
+    """
+    gap = means[0] - means[1:]
+    d = (gap - np.sqrt(errors[0] + errors[1:])) / np.sqrt((variances[0] + variances[1:]) / 2 + VARIANCE_FLOOR)
+    return d * abs(gap) / np.maximum(means[0], means[1:])
+
+
+def _shortlist(effects: Floats, n: int) -> Ints:
+    """Return the genes that are among the `n` best against some rival, or on average."""
+    if effects.shape[1] <= n:
+        return np.arange(effects.shape[1])
+    rankings = np.vstack([effects, effects.mean(axis=0)])
+    return np.flatnonzero((rankings >= np.partition(rankings, -n, axis=1)[:, [-n]]).any(axis=0))
+
+
+def _cover(effects: Floats, n_genes: int) -> list[int]:
+    """Pick genes for as long as they help, each time raising the product of the separations from all rivals most."""
+    separation = np.zeros(len(effects))
+    chosen: list[int] = []
+    for _ in range(min(n_genes, effects.shape[1])):
+        gains = np.einsum("r,rg->g", 1 / (np.maximum(separation, 0) + _HEAD_START), effects)
+        gains[chosen] = 0
+        if gains.max() <= 0:
+            break
+        chosen.append(int(gains.argmax()))
+        separation += effects[:, chosen[-1]]
+    return chosen
