@@ -9,61 +9,92 @@ from scipy.sparse import csr_array
 
 from sclabel._classifiers.learner import Examples, Learner, separating_genes
 from sclabel._classifiers.spec import Reference, State
-from sclabel._classifiers.verdict import likeness, type_profiles, unit_rows, verdict
+from sclabel._classifiers.verdict import shares_and_likeness, softmax, type_profiles, unit_rows, verdict
 from sclabel._core.calls import Calls, Floats, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.options import check_count, check_range
 
+_OFFSET_UNIT = 0.1
+"""About the spread of unit rows along their main axes, so that the solver finds all parameters alike."""
+_SOLVER = {"gtol": 1e-8, "ftol": 0.0, "maxiter": 1000}
+"""Stop on the gradient alone, and so near the one optimum that the path to it does not show in the result."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Logistic(Learner):
-    """Multinomial logistic regression: a fast baseline in which a cell's result depends on that cell alone."""
+    """Multinomial logistic regression: a fast baseline in which a cell's result depends on that cell alone.
+
+    It is trained on log values, brought to unit length per cell, and every type counts equally whatever its size.
+    The scores are probabilities, and the largest is the confidence.
+
+    Parameters
+    ----------
+    n_genes
+        Of more genes than this, those that best separate the types are used.
+    penalty
+        The ridge penalty, beside the mean cross-entropy. Larger values give flatter probabilities.
+    max_cells
+        A larger reference is cut to this many cells, at the cost of its largest types.
+
+    Examples
+    --------
+    >>> import sclabel as sl
+    >>> query, reference, _ = sl.datasets.pbmc()
+    >>> sl.tl.transfer(query, reference, "cell_type", method=sl.methods.Logistic(n_genes=300))
+    """
 
     name: ClassVar[str] = "logistic"
-    n_genes: int = 1000
-    penalty: float = 1e-4
+    n_genes: int = 500
+    penalty: float = 3e-5
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_count("n_genes", self.n_genes)
         check_range("penalty", self.penalty, 0, above=True)
 
-    def choose_genes(self, reference: Reference) -> Ints:
-        """Return the genes that best separate the types."""
-        return separating_genes(reference, self.n_genes)
+    def plan(self, reference: Reference) -> State:
+        """Choose the genes that best separate the types."""
+        return {"genes": separating_genes(reference, self.n_genes)}
 
-    def train(self, examples: Examples, rng: np.random.Generator, n_threads: int) -> State:
-        """Minimise the penalised cross-entropy, in which every type counts equally."""
+    def train(self, examples: Examples, plan: State, rng: np.random.Generator, n_threads: int) -> State:
+        """Minimise the penalised cross-entropy."""
         from scipy.optimize import minimize
 
         values, labels, sizes = unit_rows(examples.values), examples.labels, examples.sizes
         cell_weights = 1 / (len(sizes) * sizes[labels])
+        # Centred genes keep the offsets apart from the weights, which saves most of the solver's steps.
         centre = cell_weights @ values
-        rows = np.arange(len(labels))
-
-        def loss(flat: Floats) -> tuple[float, Floats]:
-            weights = flat.reshape(-1, len(sizes))
-            errors = _softmax(values @ weights - centre @ weights)
-            value = -cell_weights @ np.log(errors[rows, labels]) + self.penalty / 2 * (flat @ flat)
-            errors[rows, labels] -= 1
-            errors *= cell_weights[:, None]
-            return value, (values.T @ errors - np.outer(centre, errors.sum(axis=0)) + self.penalty * weights).ravel()
-
-        found = minimize(
-            loss, np.zeros(len(centre) * len(sizes)), jac=True, method="L-BFGS-B", options={"gtol": 1e-8, "ftol": 0}
+        start = np.zeros((len(centre) + 1) * len(sizes))
+        arguments = values, centre, labels, cell_weights, self.penalty
+        found = minimize(_loss, start, arguments, method="L-BFGS-B", jac=True, options=_SOLVER).x.reshape(
+            -1, len(sizes)
         )
-        weights = found.x.reshape(-1, len(sizes))
-        return {"weights": weights, "offsets": -centre @ weights, **type_profiles(examples)}
+        return {
+            "weights": found[1:],
+            "offsets": _OFFSET_UNIT * found[0] - centre @ found[1:],
+            **type_profiles(examples),
+        }
 
     def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
         """Return each type's probability."""
-        return verdict(*query.stack(functools.partial(_score, state["weights"], state["offsets"], state["profiles"])))
+        share = functools.partial(_probabilities, state["weights"], state["offsets"])
+        return verdict(*shares_and_likeness(share, state, query))
 
 
-def _score(weights: Floats, offsets: Floats, profiles: Floats, block: csr_array) -> tuple[Floats, Floats]:
-    return _softmax(unit_rows(block) @ weights + offsets).astype(np.float32), likeness(block, profiles)
+def _loss(
+    flat: Floats, values: csr_array, centre: Floats, labels: Ints, cell_weights: Floats, penalty: float
+) -> tuple[float, Floats]:
+    """Return the loss and its gradient. The first row of parameters is the offsets, which bear no penalty."""
+    parameters = flat.reshape(len(centre) + 1, -1)
+    weights, own = parameters[1:], (np.arange(len(labels)), labels)
+    errors = softmax(values @ weights + (_OFFSET_UNIT * parameters[0] - centre @ weights))
+    loss = penalty / 2 * np.vdot(weights, weights) - cell_weights @ np.log(errors[own] + np.finfo(float).tiny)
+    errors[own] -= 1
+    errors *= cell_weights[:, None]
+    total = errors.sum(axis=0)
+    slopes = values.T @ errors - np.outer(centre, total) + penalty * weights
+    return float(loss), np.append(_OFFSET_UNIT * total, slopes)
 
 
-def _softmax(logits: Floats) -> Floats:
-    shares = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return shares / shares.sum(axis=1, keepdims=True)
+def _probabilities(weights: Floats, offsets: Floats, block: csr_array) -> Floats:
+    return softmax(unit_rows(block) @ weights + offsets)

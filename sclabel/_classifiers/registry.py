@@ -1,12 +1,18 @@
 """The transfer methods, by name."""
 
 from sclabel._classifiers.default import Default
+from sclabel._classifiers.itclust import ItClust
 from sclabel._classifiers.logistic import Logistic
+from sclabel._classifiers.signacx import SignacX
+from sclabel._classifiers.singlecellnet import SingleCellNet
 from sclabel._classifiers.singler import SingleR
 from sclabel._classifiers.spec import Classifier
 
 _METHODS: tuple[type[Classifier], ...] = (
     # one method a line
+    SignacX,
+    ItClust,
+    SingleCellNet,
     Default,
     SingleR,
     Logistic,

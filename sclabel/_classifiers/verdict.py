@@ -1,53 +1,102 @@
-"""Calls for the methods that give each type a share but have no measure of their own for a cell of no known type."""
+"""Calls for the methods that give each type a share, and have no measure of their own for a cell of no known type."""
+
+import functools
+from collections.abc import Callable
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._classifiers.learner import Examples
 from sclabel._classifiers.spec import State
-from sclabel._core.calls import NO_TYPE, Bools, Calls, Floats
+from sclabel._core.calls import NO_TYPE, Calls, Floats, Ints
 from sclabel._core.cells import Cells
-from sclabel._kernels.group_stats import group_means
+from sclabel._core.jit import jit
 
-MAJORITY = 0.5
-"""A type with a smaller share is less likely than the others together."""
+_CLEAR_ODDS = 1.5
+"""The best type must have this many times the runner-up's share: 60 to 40. Odds do not shrink with more types."""
+_LEAST_LIKENESS = 0.1
+"""A cell with less of what marks its type, as a share of what the type's own cells have, is novel."""
+_NOTHING = 1e-6
+"""What is left of a unit vector by rounding alone."""
 
 
 def unit_rows(block: csr_array) -> csr_array:
     """Return the rows at unit length, in float64, which takes out most of a cell's depth."""
     values = block.data.astype(np.float64)
-    rows = np.repeat(np.arange(block.shape[0]), np.diff(block.indptr))
-    values /= np.sqrt(np.bincount(rows, values**2))[rows]
+    _to_unit_length(values, block.indptr.astype(np.int64))
     return csr_array((values, block.indices, block.indptr), shape=block.shape)
 
 
 def type_profiles(examples: Examples) -> State:
-    """Return what `likeness` needs: each type's mean."""
-    means = group_means(Cells.of(examples.values), examples.labels, len(examples.sizes))
+    """Return the arrays by which `shares_and_likeness` compares a cell with each type.
+
+    Likeness is the cell's correlation with the type's mean, once what all types have in common is taken out of both,
+    as a share of the median for the type's own cells.
+    """
+    values, labels = unit_rows(examples.values), examples.labels
+    members = csr_array((1 / examples.sizes[labels], (labels, np.arange(len(labels)))))
+    means = (members @ values).toarray()
     means -= means.mean(axis=1, keepdims=True)
-    return {"profiles": (means / np.maximum(np.linalg.norm(means, axis=1, keepdims=True), 1e-12)).T.copy()}
+    average = means.mean(axis=0) * (len(means) > 1)  # A lone type would have nothing left.
+    common = _unit_columns(np.column_stack([np.ones_like(average), average]))
+    profiles = np.hstack([common, _unit_columns(means.T - common @ (means @ common).T)])
+    own = np.nan_to_num(_likeness(profiles, values)[np.arange(len(labels)), labels])
+    profiles[:, 2:] /= np.maximum([np.median(own[labels == label]) for label in range(len(means))], _NOTHING)
+    return {"profiles": np.ascontiguousarray(profiles)}
 
 
-def likeness(block: csr_array, profiles: Floats) -> Floats:
-    """Return cells x types correlations; NaN for an empty cell."""
-    unit = unit_rows(block)
-    spread = np.sqrt(np.maximum(1 - unit.sum(axis=1) ** 2 / block.shape[1], 1e-12))
-    spread[np.diff(block.indptr) == 0] = np.nan
-    return (unit @ profiles / spread[:, None]).astype(np.float32)
+def shares_and_likeness(
+    share: Callable[[csr_array], Floats], state: State, query: Cells, max_rows: int | None = None
+) -> tuple[Floats, Floats]:
+    """Return ``share(block)`` and the likeness to each type, which is NaN for an empty cell, in one pass."""
+    return query.stack(functools.partial(_both, share, state["profiles"]), max_rows=max_rows)
 
 
-def verdict(shares: Floats, likenesses: Floats, *, ambiguous: Bools | None = None) -> Calls:
-    """Name each cell's type of largest share."""
+def verdict(shares: Floats, likeness: Floats) -> Calls:
+    """Name each cell's type of largest share, which is its confidence."""
     best = shares.argmax(axis=1)
     rows = np.arange(len(best))
-    empty = np.isnan(likenesses[:, 0])
-    confidence = np.where(empty, 0, shares[rows, best]).clip(0, 1)
-    novelty = 1 - np.nan_to_num(likenesses[rows, best])
+    empty = np.isnan(likeness[:, 0])
+    top, fit = shares[rows, best], np.nan_to_num(likeness[rows, best])
     return Calls(
         scores=shares,
         best=np.where(empty, NO_TYPE, best),
-        confidence=confidence,
-        novelty=novelty,
-        ambiguous=confidence <= MAJORITY if ambiguous is None else ambiguous,
-        novel=~empty & (novelty >= 1),
+        confidence=np.where(empty, 0, top).clip(0, 1),
+        novelty=1 - fit,
+        ambiguous=(_CLEAR_ODDS * shares >= top[:, None]).sum(axis=1) > 1,
+        novel=~empty & (fit < _LEAST_LIKENESS),
     )
+
+
+def softmax(logits: Floats) -> Floats:
+    """Turn each row's logits into shares."""
+    shares = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
+def _both(share: Callable[[csr_array], Floats], profiles: Floats, block: csr_array) -> tuple[Floats, Floats]:
+    return share(block).astype(np.float32), _likeness(profiles, unit_rows(block)).astype(np.float32)
+
+
+def _likeness(profiles: Floats, unit: csr_array) -> Floats:
+    products = unit @ profiles
+    left = np.sqrt(np.maximum(1 - products[:, 0] ** 2 - products[:, 1] ** 2, _NOTHING))
+    left[np.diff(unit.indptr) == 0] = np.nan
+    return products[:, 2:] / left[:, None]
+
+
+def _unit_columns(matrix: Floats) -> Floats:
+    lengths = np.linalg.norm(matrix, axis=0)
+    return matrix / np.where(lengths > _NOTHING, lengths, np.inf)
+
+
+@jit
+def _to_unit_length(values: Floats, indptr: Ints) -> None:
+    for row in range(len(indptr) - 1):
+        own = values[indptr[row] : indptr[row + 1]]
+        squares = 0.0
+        for at in range(len(own)):
+            squares += own[at] * own[at]
+        factor = 1 / np.sqrt(squares)
+        for at in range(len(own)):
+            own[at] *= factor
