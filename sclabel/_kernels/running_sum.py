@@ -28,6 +28,7 @@ def walk_extremes(
     """
     by_gene = members.tocsc()
     n_sets = members.shape[0]
+    pattern = csc_array((np.ones(by_gene.nnz), by_gene.indices, by_gene.indptr), shape=by_gene.shape)
     sizes = np.bincount(by_gene.indices, minlength=n_sets)
     high, low = np.empty((2, len(positions), n_sets))
     _walk(
@@ -37,6 +38,7 @@ def walk_extremes(
         by_gene.indptr.astype(np.uint64),
         by_gene.indices.astype(np.uint32),
         sizes.astype(np.float64),
+        np.ascontiguousarray((pattern @ weights.T).T),
         n_genes,
         np.empty((n_sets, 8)),
         high,
@@ -62,6 +64,7 @@ def _walk(
     indptr: Ints,
     sets: Ints,
     sizes: Floats,
+    totals: Floats,
     n_genes: int,
     state: Floats,
     high: Floats,
@@ -75,12 +78,7 @@ def _walk(
         for s in range(len(sizes)):
             for column in range(state.shape[1]):
                 state[s, column] = 0.0
-        for gene in order[row]:
-            weight = weights[row, gene]
-            for at in range(indptr[gene], indptr[gene + 1]):
-                state[sets[at], _TOTAL] += weight
-        for s in range(len(sizes)):
-            state[s, _MISSES] = n_genes - sizes[s]
+            state[s, _TOTAL], state[s, _MISSES] = totals[row, s], n_genes - sizes[s]
             if state[s, _TOTAL] == 0:
                 state[s, _TOTAL], state[s, _FLOOR] = sizes[s], 1.0
         for gene in order[row]:

@@ -61,7 +61,9 @@ class GSVA(Scorer):
         """Fit each gene's distribution over all rows, then stream the rows through the walk."""
         ranking, members = self._fit(rows, sets)
         work = functools.partial(self._score_block, ranking, members.tocsc())
-        values, pvalues, fdr = rows.select(ranking.tables.genes).stack(work, max_rows=block_rows(max(members.shape)))
+        # A row is much work, so even a few clusters are shared among the threads.
+        max_rows = min(block_rows(max(members.shape)), -(-rows.n_cells // rows.n_threads))
+        values, pvalues, fdr = rows.select(ranking.tables.genes).stack(work, max_rows=max_rows)
         return Scores(values, details={"pvalue": pvalues, "fdr": fdr})
 
     def replicate_scorer(self, rows: Cells, sets: GeneSets) -> ReplicateScorer:

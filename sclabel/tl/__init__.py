@@ -5,6 +5,7 @@ from sclabel.tl._aucell import aucell
 from sclabel.tl._derive_markers import derive_markers
 from sclabel.tl._fit import fit
 from sclabel.tl._gsva import gsva
+from sclabel.tl._robustness import robustness
 from sclabel.tl._ssgsea import ssgsea
 from sclabel.tl._transfer import transfer
 from sclabel.tl._ucell import ucell
@@ -20,5 +21,6 @@ __all__: list[str] = [
     "ssgsea",
     "aucell",
     "ucell",
+    "robustness",
     # one name a line
 ]

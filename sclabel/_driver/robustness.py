@@ -1,0 +1,144 @@
+"""From AnnData through the subsampling experiment to its table."""
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from sclabel._benchmark import subsample
+from sclabel._core.calls import Ints
+from sclabel._core.columns import MISSING, Groups, as_groups, obs_groups
+from sclabel._core.genes import Orthologs
+from sclabel._core.keys import check_key
+from sclabel._core.limits import MAX_TYPES, require_memory
+from sclabel._core.messages import some, warn
+from sclabel._core.options import check_count, check_range, look_up_method
+from sclabel._core.results import options_of, write_entry
+from sclabel._core.threads import limit_blas
+from sclabel._driver.classify import Seed, draw_seed
+from sclabel._driver.score import Scoring, check_rows, prepare_rows
+from sclabel._markers.convert import MarkersLike, as_markers
+from sclabel._scorers.registry import SCORERS
+from sclabel._scorers.spec import Scorer
+
+_ROW_BYTES = 200
+"""Memory for one replicate's row of the table, while it is put together."""
+
+
+def run_robustness(
+    adata: AnnData,
+    markers: MarkersLike,
+    *,
+    groupby: str | None,
+    truth: str | Mapping[Any, Any],
+    methods: Any,
+    n_repeats: int,
+    percents: Sequence[int],
+    layer: str | None,
+    orthologs: Orthologs,
+    key: str,
+    rng: Seed,
+    n_jobs: int | None,
+) -> None:
+    """Check everything, score the same replicates with each method, and store one long table."""
+    check_key(adata, key, labels=False)
+    check_count("n_repeats", n_repeats)
+    scorers, levels, seed = _name_methods(methods), _levels(percents), draw_seed(rng)
+    require_memory(_ROW_BYTES * len(scorers) * len(levels) * n_repeats, "The table of replicates", "Lower n_repeats.")
+    clusters = _clusters(adata, groupby)
+    markers = as_markers(markers)
+    judged, true_sets = _true_sets(_true_names(adata, truth, clusters), list(markers))
+    for scorer in scorers.values():
+        check_rows(scorer, len(clusters.names))
+
+    @functools.cache
+    def prepare(*, rescale: bool, sort: bool) -> Scoring:
+        return prepare_rows(
+            adata, markers, groupby=groupby, layer=layer, orthologs=orthologs, n_jobs=n_jobs, rescale=rescale, sort=sort
+        )
+
+    measured = []
+    for name, scorer in scorers.items():
+        rescale = scorer.name == "default"  # The one scorer without a function of its own, which keeps values as given.
+        scoring = prepare(rescale=rescale, sort=not scorer.ties_follow_gene_order)
+        rows, sets = scoring.rows.on(scorer.scale) if rescale else scoring.rows, scoring.matched.sets
+        batches = subsample.plan(sets, rows.n_cells, levels, n_repeats, np.random.default_rng(seed))
+        with limit_blas(rows.n_threads):
+            score = scorer.replicate_scorer(rows, sets)
+            measured.append(subsample.measure(score, sets, batches, judged, true_sets, rows.n_threads, name))
+
+    index = pd.MultiIndex.from_product([list(scorers), levels, range(n_repeats)], names=["method", "percent", "repeat"])
+    table = pd.DataFrame(np.concatenate(measured), index, subsample.METRICS).reset_index()
+    params = {"groupby": groupby, "n_repeats": n_repeats, "percents": levels, "layer": layer, "rng": seed}
+    params["methods"] = [{"name": name, "method": one.name, **options_of(one)} for name, one in scorers.items()]
+    write_entry(adata, key, scoring.matched.info | {"method": "robustness", "params": params, "metrics": table})
+
+
+def _name_methods(methods: Any) -> dict[str, Scorer]:
+    if isinstance(methods, Mapping):
+        named = {str(name): look_up_method(method, SCORERS, Scorer) for name, method in methods.items()}
+    else:
+        listed = [methods] if isinstance(methods, str) or not isinstance(methods, Iterable) else methods
+        scorers = [look_up_method(method, SCORERS, Scorer) for method in listed]
+        named = {scorer.name: scorer for scorer in scorers}
+        if len(named) < len(scorers):
+            raise ValueError("methods holds one method twice. Pass a mapping from a name of your own to each.")
+    if not named:
+        raise ValueError(f"methods is empty. Choose from {some(SCORERS, 12)}.")
+    return named
+
+
+def _levels(percents: Sequence[int]) -> list[int]:
+    levels = np.ravel(percents).tolist()
+    if not levels:
+        raise ValueError("percents is empty. Pass the shares of each set to keep, such as [10, 50, 100].")
+    for level in levels:
+        check_count("Each of percents", level)
+        check_range("Each of percents", level, 1, 100)
+    return sorted(set(levels))
+
+
+def _clusters(adata: AnnData, groupby: str | None) -> Groups:
+    each_row = Groups(np.arange(adata.n_obs), list(adata.obs_names))
+    clusters = each_row if groupby is None else obs_groups(adata, groupby, "groupby")
+    if len(clusters.names) > MAX_TYPES:
+        raise ValueError(
+            f"robustness works on clusters, at most {MAX_TYPES:,}, and there are {len(clusters.names):,} rows. "
+            "Pass groupby= with the column that holds the clusters."
+        )
+    return clusters
+
+
+def _true_names(adata: AnnData, truth: str | Mapping[Any, Any], clusters: Groups) -> Groups:
+    """Return each cluster's true name: from the mapping, or the most frequent among its cells."""
+    if isinstance(truth, Mapping):
+        keys, values = as_groups(list(truth)), as_groups(list(truth.values()))
+        places = pd.Index(clusters.names).get_indexer(keys.names)
+        if (places < 0).any():
+            strangers = np.array(keys.names, dtype=object)[places < 0]
+            raise KeyError(f"truth names {some(strangers)}, but the clusters are {some(clusters.names)}.")
+        cluster_codes = np.append(places, MISSING)[keys.codes]
+    else:
+        cluster_codes, values = clusters.codes, obs_groups(adata, truth, "truth")
+    known = (cluster_codes != MISSING) & (values.codes != MISSING)
+    votes = np.zeros((len(clusters.names), len(values.names) + 1), dtype=np.int64)
+    np.add.at(votes, (cluster_codes[known], values.codes[known] + 1), 1)
+    return Groups(votes.argmax(axis=1) - 1, values.names)  # Without a vote, the empty first column gives MISSING.
+
+
+def _true_sets(truth: Groups, types: list[str]) -> tuple[Ints, Ints]:
+    """Return the clusters that have a truth, and its set; ``NO_TYPE`` where no set has that name."""
+    judged = np.flatnonzero(truth.codes != MISSING)
+    names = np.array(truth.names, dtype=object)[truth.codes[judged]]
+    sets = pd.Index(types, dtype=object).get_indexer(names)
+    if (sets < 0).all():
+        raise ValueError(
+            f"No cluster's truth is the name of a marker set. The truths are {some(pd.unique(names))}; the sets are "
+            f"{some(types)}. Pass truth= as a mapping from cluster to set."
+        )
+    if (sets < 0).any():
+        warn(f"No marker set is named {some(pd.unique(names[sets < 0]))}, so those clusters always count as wrong.")
+    return judged, sets
