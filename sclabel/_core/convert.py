@@ -66,7 +66,7 @@ class Converter:
             smallest = _smallest(raw.data, raw.indices, raw.indptr, self.in_total)
             _scale_rows(block.data, block.indptr, 1 / (self._unlog(smallest) if base else smallest))
             np.rint(block.data, out=block.data)
-        elif not as_stored:
+        elif not as_stored and self.scale != "unlogged":
             factors = TOTAL / np.where(totals > 0, totals, 1) if factor is None else np.full(len(rows), factor)
             _scale_rows(block.data, block.indptr, factors)
             if self.scale == "log":

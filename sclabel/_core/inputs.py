@@ -11,7 +11,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from sclabel._core import tasks
-from sclabel._core.calls import Bools
+from sclabel._core.calls import Bools, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.columns import check_anndata, in_memory
 from sclabel._core.convert import DROPPED, Converter
@@ -23,7 +23,10 @@ from sclabel._core.storage import Matrix, by_rows, is_dask, read_rows
 _SAMPLE_RUNS, _RUN_ROWS = 6, 16
 """The scale is judged on a few runs of rows, spread over the matrix because it may join several samples."""
 _FEATURE_COLUMNS = ("feature_types", "feature_type", "modality")
-_NOT_RNA = r"antibod|antigen|crispr|guide|multiplex|hashtag|hashing|custom|peak|chromatin|^(?:adt|hto|atac|prot|protein)$|protein exp"
+_NOT_RNA = (
+    "antibod|antigen|crispr|guide|multiplex|hashtag|hashing|custom|peak|chromatin|protein exp"
+    "|^(?:adt|hto|atac|prot|protein)$"
+)
 """Feature kinds as 10x Genomics and muon name them. The same columns may hold biotypes, which are all RNA."""
 
 
@@ -48,6 +51,22 @@ class Expression:
         detected = np.full((n_rows, 2), -1, dtype=np.int32)
         source = Source(self.matrix, self.name, np.arange(n_rows), converter, self.row_values, detected)
         return Cells((source,), genes, n_threads)
+
+    def columns_of(self, adata: AnnData, n_threads: int) -> tuple[Cells, Ints]:
+        """Open the genes of ``adata.var`` as given, each on its own. Also return their positions in it."""
+        cells = self.cells(np.arange(len(self.var)), n_threads=n_threads)
+        if self.var.index.equals(adata.var_names):
+            return cells, np.flatnonzero(self.rna)
+        if self.var.index.has_duplicates or not adata.var_names.isin(self.var.index).all():
+            raise ValueError(f"{self.name} does not have each gene of adata once. Use adata.raw.to_adata() instead.")
+        columns = self.var.index[self.rna].get_indexer(adata.var_names)
+        genes = np.flatnonzero(columns >= 0)
+        return cells.select(columns[genes]), genes
+
+    @property
+    def precision(self) -> type[np.floating[Any]]:
+        """The smaller float type that holds the stored values exactly."""
+        return np.float32 if np.can_cast(self.matrix.dtype, np.float32) else np.float64
 
     def describe(self) -> dict[str, Any]:
         """Return what a result records of this matrix."""

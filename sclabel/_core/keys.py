@@ -29,18 +29,21 @@ def has_labels(adata: AnnData, key: str) -> bool:
     return set(obs_column(adata, f"{key}_status", "key").dropna().unique()) <= set(STATUSES)
 
 
-def check_key(adata: AnnData, key: str, *, labels: bool = True) -> None:
-    """Refuse, before any work, a key that cannot be saved or that would overwrite what sclabel did not write.
-
-    With ``labels=False`` the key is for a table in ``uns`` alone.
-    """
+def check_name(adata: AnnData, key: str) -> None:
+    """Refuse a key that cannot be saved, and an object that cannot hold it."""
     check_anndata(adata)
     if not isinstance(key, str) or "/" in key or key.strip() in ("", ".", "..", "_index"):
         raise ValueError(f"key_added={key!r} cannot be saved in h5ad or zarr. Use a name without '/'.")
     if adata.is_view and adata.isbacked:
-        raise ValueError(
-            "adata is a view of a backed file and cannot hold a result. Use adata.to_memory(), or all cells."
-        )
+        raise ValueError("A view of a backed file cannot hold a result. Pass adata.to_memory(), or all cells.")
+
+
+def check_key(adata: AnnData, key: str, *, labels: bool = True) -> None:
+    """Refuse, before any work, a bad key or one that would overwrite what sclabel did not write.
+
+    With ``labels=False`` the key is for a table in ``uns`` alone.
+    """
+    check_name(adata, key)
     ours = has_labels(adata, key)
     foreign = [f"uns[{key!r}]"] * (key in adata.uns and not is_ours(adata.uns[key]))
     if labels and not ours:

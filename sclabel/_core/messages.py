@@ -1,19 +1,25 @@
 """How the package speaks: notices, warnings and the wording of errors."""
 
+import contextlib
 import difflib
 import logging
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 
 logger = logging.getLogger("sclabel")
 
 _PACKAGE = str(Path(__file__).parents[1])
+_collector: ContextVar[list[str] | None] = ContextVar("collector", default=None)
 
 
 def warn(message: str) -> None:
     """Warn of something that affects the result, pointing at the user's line."""
+    if (messages := _collector.get()) is not None:
+        messages.append(message)
+        return
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         level, frame = level + 1, frame.f_back
@@ -38,4 +44,16 @@ def suggest(name: object, valid: Iterable[object]) -> str:
 
 def notify(message: str) -> None:
     """Tell of a choice that was made for the user and is right as it stands."""
-    logger.warning(message)
+    messages = _collector.get()
+    (logger.warning if messages is None else messages.append)(message)
+
+
+@contextlib.contextmanager
+def collected() -> Iterator[list[str]]:
+    """Gather this thread's warnings and notices in a list, in place of giving them."""
+    messages: list[str] = []
+    token = _collector.set(messages)
+    try:
+        yield messages
+    finally:
+        _collector.reset(token)

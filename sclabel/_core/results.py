@@ -94,7 +94,7 @@ def read_entry(adata: AnnData, key: str) -> Mapping[str, Any]:
 
 
 def make_writable(adata: AnnData) -> None:
-    """Turn a view into an object of its own, saying so, and load the ``obs`` of a lazily read file."""
+    """Turn a view into an object of its own, saying so, and load the annotations of a lazily read file."""
     if adata.is_view:
         warn(
             "adata was a view of another AnnData. It is now an object of its own and holds the result; the other one "
@@ -103,8 +103,8 @@ def make_writable(adata: AnnData) -> None:
         with warnings.catch_warnings(action="ignore", category=ImplicitModificationWarning):
             warnings.filterwarnings("ignore", "(Observation|Variable) names are not unique")
             adata.obs = in_memory(adata.obs).copy()
-    elif not isinstance(adata.obs, pd.DataFrame):
-        adata.obs = in_memory(adata.obs)
+    if not isinstance(adata.obs, pd.DataFrame):
+        adata.obs, adata.var = in_memory(adata.obs), in_memory(adata.var)
 
 
 def options_of(method: Any) -> dict[str, Any]:

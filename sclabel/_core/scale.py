@@ -10,11 +10,12 @@ from scipy.sparse import csr_array
 
 from sclabel._core.calls import Floats
 
-Scale = Literal["given", "counts", "linear", "log"]
+Scale = Literal["given", "unlogged", "counts", "linear", "log"]
 """What a method may ask for.
 
-``"given"`` is the stored values. ``"linear"`` is counts per 10,000 and ``"log"`` its natural log1p. ``"counts"`` is
-whole multiples of each cell's smallest value, which recovers UMI counts from any normalisation.
+``"given"`` is the stored values, and ``"unlogged"`` those with any logarithm undone. ``"linear"`` is counts per 10,000
+and ``"log"`` its natural log1p. ``"counts"`` is whole multiples of each cell's smallest value, which recovers UMI
+counts from any normalisation.
 """
 
 TOTAL = 10_000.0
@@ -141,7 +142,7 @@ def _snap(base: float) -> float:
 
 
 def _likeliest_base(sample: csr_array) -> float:
-    """Base 2 where base e would mean more than a million per million, and for microarrays, which have no zeros."""
+    """Guess 2 where base e would mean more than a million per million, and for microarrays, which have no zeros."""
     is_microarray = sample.nnz == np.prod(sample.shape) and sample.data.min() > 1
     return 2.0 if is_microarray or sample.data.max() > math.log(1e6) else math.e
 

@@ -40,10 +40,13 @@ class Query:
     info: dict[str, Any]
     """What a result records of it."""
 
+    def too_few_genes(self) -> Bools:
+        """Flag the cells that are too shallow to be labelled from this reference."""
+        return too_few_genes(self.cells.detected(), len(self.positions), self.usual_depth)
+
     def screen(self, calls: Calls) -> tuple[Calls, Bools]:
         """Return the calls without those of empty cells, and which cells have too few genes to be labelled."""
-        detected = self.cells.detected()
-        return without_empty(calls, detected), too_few_genes(detected, self.cells.n_genes, self.usual_depth)
+        return without_empty(calls, self.cells.detected()), self.too_few_genes()
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,11 @@ def open_query(
             f"{expression.name} lacks nearly all of the {profile.markers.shape[1]} best markers of {some(bare, 20)}, so "
             f"calls of these types are less certain. It has {measured.sum():,} of the reference's {len(var):,} genes."
         )
-    genes = overlap.info | {"markers_found": found, "types_without_markers": bare}
+    genes = overlap.info | {
+        "markers_listed": np.full(len(types), profile.markers.shape[1]),
+        "markers_found": found,
+        "types_without_markers": bare,
+    }
     depth = float(profile.detection[measured].sum())
     return Query(overlap.cells.on("log"), overlap.positions, depth, expression.describe() | {"genes": genes})
 

@@ -16,7 +16,7 @@ from sclabel._core.results import Result, options_of, write_result
 from sclabel._core.scale import Values
 from sclabel._core.threads import count_threads, limit_blas
 from sclabel._driver.classify import Seed, draw_seed
-from sclabel._driver.depth import too_few_genes, without_empty
+from sclabel._driver.depth import shallow_among, without_empty
 from sclabel._driver.sets import MatchedSets, match_sets
 from sclabel._kernels.group_stats import group_means
 from sclabel._markers.convert import as_markers
@@ -104,8 +104,7 @@ def score(
     with limit_blas(rows.n_threads):
         calls = without_empty(call(scorer, rows, matched.sets, np.random.default_rng(seed)), rows.detected())
 
-    detected = matched.cells.detected()
-    too_few = too_few_genes(detected, matched.cells.n_genes, float(np.median(detected[:, 0])))
+    too_few = shallow_among(matched.cells)
     params = options_of(scorer) | {"layer": layer, "rescaled": rescale, "rng": seed}
     info = matched.info | {"method": scorer.name, "params": params, "adapts": scorer.relative}
     if groupby is not None:

@@ -1,0 +1,117 @@
+"""The labels of cells as arrays, from one of our results or from a plain column that another tool wrote."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from anndata import AnnData
+
+from sclabel._core.calls import Bools, Calls, Floats, Ints
+from sclabel._core.columns import MISSING, Groups, as_groups, check_anndata, obs_column
+from sclabel._core.keys import UNKNOWN, has_labels, is_ours
+
+Rename = Mapping[str, str | None] | None
+"""The name to use for each other spelling of a type; ``None`` makes it no type at all."""
+
+_ABSTENTIONS = frozenset({UNKNOWN.lower(), "unassigned"})
+"""What other tools write where they will not commit."""
+
+
+@dataclass(frozen=True)
+class Labels:
+    """One entry for each cell."""
+
+    label: Groups
+    """``MISSING`` where the method abstains."""
+    best: Groups
+    confidence: Floats
+    """NaN for a plain column, as is the novelty."""
+    novelty: Floats
+    novel: Bools
+    too_few_genes: Bools
+
+    @staticmethod
+    def of(calls: Calls, too_few_genes: Bools, types: Sequence[str]) -> "Labels":
+        """Return the labels that storing these calls would give."""
+        label = np.where(calls.ambiguous | calls.novel | too_few_genes, MISSING, calls.best)
+        confidence = np.where(calls.best == MISSING, 0, calls.confidence.clip(0, 1))
+        groups = Groups(label, list(types)), Groups(calls.best, list(types))
+        return Labels(*groups, confidence, calls.novelty, calls.novel & ~too_few_genes, too_few_genes)
+
+    def renamed(self, rename: Rename) -> "Labels":
+        """Return the labels under other names."""
+        return replace(self, label=renamed(self.label, rename), best=renamed(self.best, rename))
+
+
+def read_labels(adata: AnnData, key: str, argument: str) -> Labels:
+    """Return the labels in ``obs[key]``, with the rest of the result if it is one."""
+    check_anndata(adata)
+    label = read_types(adata, key, argument)
+    if not has_labels(adata, key):
+        nothing, never = np.full(adata.n_obs, np.nan), np.zeros(adata.n_obs, dtype=bool)
+        return Labels(label, label, nothing, nothing, never, never)
+    best, confidence, novelty, status = (
+        obs_column(adata, f"{key}_{field}", argument) for field in ("best", "confidence", "novelty", "status")
+    )
+    return Labels(
+        label,
+        as_groups(best),
+        confidence.to_numpy(np.float64, na_value=np.nan),
+        novelty.to_numpy(np.float64, na_value=np.nan),
+        status.isin(["novel"]).to_numpy(),
+        status.isin(["too_few_genes"]).to_numpy(),
+    )
+
+
+def read_types(adata: AnnData, column: str, argument: str) -> Groups:
+    """Return a column of type names, in which "Unknown" and "unassigned" are ``MISSING``."""
+    groups = as_groups(obs_column(adata, column, argument))
+    return renamed(groups, {name: None for name in groups.names if name.lower() in _ABSTENTIONS})
+
+
+def scored_rows(adata: AnnData, key: str) -> Ints | None:
+    """Return each cell's row in a result's table of scores, or None where the table or its clusters are gone."""
+    entry = adata.uns.get(key)
+    if not is_ours(entry) or "details" not in entry or not has_labels(adata, key):
+        return None
+    if "groups" not in entry:
+        return np.arange(adata.n_obs) if key in adata.obsm else None
+    if entry["groupby"] not in adata.obs.columns:
+        return None
+    rows = recoded(as_groups(obs_column(adata, entry["groupby"], "groupby")), list(entry["groups"]["group"]))
+    # Clustering again under the same name leaves cells whose confidence is not their cluster's.
+    stored = np.append(entry["groups"]["confidence"], 0.0)[rows]
+    return rows if np.array_equal(stored, obs_column(adata, f"{key}_confidence", "key"), equal_nan=True) else None
+
+
+def as_keys(keys: str | Iterable[str]) -> list[str]:
+    """Return one key or several as a list without repeats."""
+    listed = list(keys) if isinstance(keys, Iterable) and not isinstance(keys, str) else [keys]
+    if not listed or not all(isinstance(key, str) for key in listed):
+        raise TypeError("keys must name a result or a column of adata.obs, or be a list of such names.")
+    return list(dict.fromkeys(listed))
+
+
+def renamed(groups: Groups, rename: Rename) -> Groups:
+    """Return the groups under other names. Those that get the same name merge."""
+    if rename is None:
+        return groups
+    if not isinstance(rename, Mapping) or not all(new is None or isinstance(new, str) for new in rename.values()):
+        raise TypeError("rename must map each old name to one new name, as in {'B': 'B cell'}.")
+    spellings = {str(old): new for old, new in rename.items()}
+    new_names = [spellings.get(name, name) for name in groups.names]
+    names = [name for name in dict.fromkeys(new_names) if name and name != UNKNOWN]
+    return Groups(recoded(Groups(groups.codes, [name or "" for name in new_names]), names), names)
+
+
+def recoded(groups: Groups, names: Sequence[str]) -> Ints:
+    """Return each row's position in another list of names, or ``MISSING``."""
+    positions = {name: at for at, name in enumerate(names)}
+    return np.array([*(positions.get(name, MISSING) for name in groups.names), MISSING])[groups.codes]
+
+
+def cross_counts(rows: Groups, columns: Groups) -> Ints:
+    """Count the cells of each pair of groups. A last column counts those that `columns` lacks."""
+    kept, width = rows.codes != MISSING, len(columns.names) + 1
+    pairs = rows.codes[kept].astype(np.int64) * width + columns.codes[kept].astype(np.int64) % width
+    return np.bincount(pairs, minlength=len(rows.names) * width).reshape(-1, width)

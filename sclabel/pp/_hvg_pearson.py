@@ -1,0 +1,110 @@
+"""Variable genes by Pearson residuals."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from sclabel._core.calls import Floats
+from sclabel._core.columns import obs_groups
+from sclabel._core.inputs import open_expression
+from sclabel._core.messages import notify
+from sclabel._core.options import check_count, check_range
+from sclabel._core.results import make_writable
+from sclabel._core.threads import count_threads
+from sclabel._kernels.pearson import pearson_residuals
+
+_BATCH_COLUMNS = ["highly_variable_nbatches", "highly_variable_intersection"]
+
+
+def hvg_pearson(
+    adata: AnnData,
+    n_top_genes: int = 1000,
+    *,
+    theta: float = 100,
+    batch_key: str | None = None,
+    clip: float | None = None,
+    layer: str | None = None,
+    n_jobs: int | None = None,
+) -> None:
+    """Mark the genes whose Pearson residuals vary most (Lause et al. 2021), without densifying the matrix.
+
+    Gives the genes of :func:`scanpy.experimental.pp.highly_variable_genes` and writes its columns of ``var``:
+    ``highly_variable``, ``highly_variable_rank``, ``residual_variances``, ``means``, ``variances`` and, with batches,
+    ``highly_variable_nbatches`` and ``highly_variable_intersection``. Unlike scanpy it leaves out empty cells and
+    features that are not RNA, and never selects a gene without counts.
+
+    Parameters
+    ----------
+    adata
+        Counts in ``X`` or a layer. From log values, counts are recovered as multiples of each cell's smallest value.
+    n_top_genes
+        How many genes to mark.
+    theta
+        The negative binomial's inverse dispersion; ``np.inf`` is Poisson.
+    batch_key
+        A column of ``obs``. Genes are ranked within each batch, then ordered by the number of batches that select them
+        and by their median rank there. Cells without a batch are left out.
+    clip
+        The largest absolute residual. By default the root of the number of cells (of the first batch, as in scanpy).
+    layer
+        The layer to read, or ``"raw"``. By default the first matrix that holds counts.
+    n_jobs
+        The number of threads. By default all usable cores.
+
+    Examples
+    --------
+    >>> import sclabel as sl
+    >>> reference = sl.datasets.pbmc().reference
+    >>> sl.pp.hvg_pearson(reference, 200)
+    >>> int(reference.var["highly_variable"].sum())
+    200
+    """
+    check_count("n_top_genes", n_top_genes)
+    check_range("theta", theta, 0, above=True)
+    if clip is not None:
+        check_range("clip", clip, 0, above=True)
+    expression = open_expression(adata, layer, want_counts=True)
+    batches = np.zeros(adata.n_obs, dtype=np.int64)
+    if batch_key is not None:
+        groups = obs_groups(adata, batch_key, "batch_key")
+        batches = np.append(np.argsort(np.argsort(groups.names)), -1)[groups.codes]
+    counts, genes = expression.columns_of(adata, count_threads(n_jobs))
+    if expression.values.base:
+        notify(
+            f"Pearson residuals need counts, so they are recovered from the {expression.values} in {expression.name}."
+        )
+    residuals = pearson_residuals(counts.on("counts" if expression.values.base else "unlogged"), batches, theta, clip)
+
+    n_cells = (batches >= 0).sum()
+    means = residuals.sums.sum(axis=0) / n_cells
+    table = _rank(residuals.variances, n_top_genes).assign(
+        means=means,
+        variances=(residuals.squares.sum(axis=0) - n_cells * means**2) / max(1, n_cells - 1),
+        residual_variances=residuals.variances.mean(axis=0),
+    )
+    make_writable(adata)
+    for name in _BATCH_COLUMNS:
+        adata.var.drop(columns=name, errors="ignore", inplace=True)
+    for name, values in table.drop(columns=_BATCH_COLUMNS if batch_key is None else []).items():
+        column = np.full(adata.n_vars, np.nan if values.dtype.kind == "f" else 0, dtype=values.dtype)
+        column[genes] = values
+        adata.var[name] = column
+    adata.uns["hvg"] = {"flavor": "pearson_residuals", "computed_on": expression.name}
+
+
+def _rank(variances: Floats, n_top_genes: int) -> pd.DataFrame:
+    ranks = np.argsort(np.argsort(-variances, axis=1, kind="stable"), axis=1).astype(np.float32)
+    selected = (ranks < n_top_genes) & (variances > 0)
+    n_batches = selected.sum(axis=0)
+    candidates = np.flatnonzero(n_batches)
+    medians = np.full(len(n_batches), np.nan, dtype=np.float32)
+    medians[candidates] = np.nanmedian(np.where(selected, ranks, np.nan)[:, candidates], axis=0)
+    top = candidates[np.lexsort((medians[candidates], -n_batches[candidates]))[:n_top_genes]]
+    return pd.DataFrame(
+        {
+            "highly_variable": np.isin(np.arange(len(medians)), top),
+            "highly_variable_rank": medians,
+            "highly_variable_nbatches": n_batches,
+            "highly_variable_intersection": n_batches == len(variances),
+        }
+    )
