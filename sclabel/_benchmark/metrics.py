@@ -59,19 +59,24 @@ class Separation(NamedTuple):
     """Two-sided, by Welch's t-test."""
 
 
-def per_type(called: Ints, truth: Ints, n_types: int) -> PerType:
-    """Return each type's precision, recall and F1."""
+def per_type(called: Ints, truth: Ints, n_types: int, credit: Floats | None = None) -> PerType:
+    """Return each type's precision, recall and F1.
+
+    `credit` is what each call earns, by default 1 if it equals the truth. Partial credit costs recall alone.
+    """
+    earned = called == truth if credit is None else credit
     abstains = called == NO_TYPE
-    n, n_called, n_right, n_unknown = (
-        np.bincount(labels, minlength=n_types)
-        for labels in (truth, called[~abstains], truth[called == truth], truth[abstains])
+    n, n_false, n_unknown = (
+        np.bincount(labels, minlength=n_types)[:n_types]
+        for labels in (truth, called[~abstains & (earned == 0)], truth[abstains])
     )
+    n_right = np.bincount(truth, earned, n_types)
     return PerType(
         n=n,
-        precision=n_right / np.maximum(n_called, 1),
-        recall=n_right / np.maximum(n, 1),
-        f1=2 * n_right / np.maximum(n + n_called, 1),
-        unknown=n_unknown / np.maximum(n, 1),
+        precision=_share(n_right, n_right + n_false),
+        recall=_share(n_right, n),
+        f1=_share(2 * n_right, n + n_right + n_false),
+        unknown=_share(n_unknown, n),
     )
 
 
@@ -91,6 +96,10 @@ def separation(confidence: Floats, right: Bools) -> Separation:
     if min(map(len, groups)) < 2:
         return Separation(mean_right, mean_wrong, np.nan, np.nan)
     return Separation(mean_right, mean_wrong, auroc(confidence, right), _welch_p(*groups))
+
+
+def _share(part: Floats | Ints, whole: Floats | Ints) -> Floats:
+    return part / np.where(whole > 0, whole, 1)
 
 
 def _stated(confidence: Floats, right: Bools) -> tuple[Floats, Bools]:

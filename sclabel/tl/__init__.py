@@ -2,7 +2,10 @@
 
 from sclabel.tl._annotate import annotate
 from sclabel.tl._aucell import aucell
+from sclabel.tl._coarsen import coarsen
+from sclabel.tl._consensus import consensus
 from sclabel.tl._derive_markers import derive_markers
+from sclabel.tl._evaluate import evaluate
 from sclabel.tl._fit import fit
 from sclabel.tl._gsva import gsva
 from sclabel.tl._robustness import robustness
@@ -13,14 +16,17 @@ from sclabel.tl._weighted_bootstrap import weighted_bootstrap
 
 __all__: list[str] = [
     "annotate",
-    "derive_markers",
-    "fit",
-    "transfer",
-    "weighted_bootstrap",
-    "gsva",
-    "ssgsea",
     "aucell",
-    "ucell",
+    "coarsen",
+    "consensus",
+    "derive_markers",
+    "evaluate",
+    "fit",
+    "gsva",
     "robustness",
+    "ssgsea",
+    "transfer",
+    "ucell",
+    "weighted_bootstrap",
     # one name a line
 ]

@@ -1,0 +1,73 @@
+"""The finest label that is confident."""
+
+from anndata import AnnData
+
+from sclabel import get
+from sclabel._benchmark.climb import climb
+from sclabel._benchmark.hierarchy import HierarchyLike, read_hierarchy
+from sclabel._core.calls import Calls
+from sclabel._core.columns import Groups, as_groups
+from sclabel._core.keys import check_key
+from sclabel._core.labels import read_labels, recoded, scored_rows
+from sclabel._core.options import check_range
+from sclabel._core.results import Result, read_entry, write_result
+
+
+def coarsen(
+    adata: AnnData, key: str, hierarchy: HierarchyLike, *, min_confidence: float = 0.8, key_added: str = "coarsen"
+) -> None:
+    """Give each cell the finest label that is confident: "T cell" where CD4 against CD8 is unclear.
+
+    The best type has the result's confidence, and the other types share the rest by their scores. From the best type,
+    the label climbs the hierarchy until the types under it add up to `min_confidence`. If they never do, the cell is
+    ``"Unknown"``. Novel cells and those with too few genes stay ``"Unknown"``.
+
+    The result is written under `key_added` as :doc:`/results` describes. Its scores are the summed confidence of every
+    type and of every ancestor that joins several.
+
+    Parameters
+    ----------
+    adata
+        Holds the result.
+    key
+        The result to start from, for cells or for clusters.
+    hierarchy
+        A mapping from child to parent; a table, or a CSV or TSV file, with the columns ``child`` and ``parent``; or
+        ``"cell_ontology"``, for types that bear the Cell Ontology's names or identifiers (``sclabel[ontology]``).
+    min_confidence
+        The summed confidence that suffices. It is a probability where the result's confidence is one, as for the
+        default methods.
+    key_added
+        Where the result is stored.
+
+    Examples
+    --------
+    >>> import sclabel as sl
+    >>> query, reference, _ = sl.datasets.pbmc()
+    >>> sl.tl.transfer(query, reference, "bulk_labels")
+    >>> t_cells = [name for name in reference.obs["bulk_labels"].cat.categories if name.startswith(("CD4", "CD8"))]
+    >>> sl.tl.coarsen(query, "transfer", dict.fromkeys(t_cells, "T cell"))
+    >>> "T cell" in query.obs["coarsen"].cat.categories
+    True
+    """
+    check_key(adata, key_added)
+    check_range("min_confidence", min_confidence, 0, 1)
+    entry, scores, table = read_entry(adata, key), get.scores(adata, key), get.labels(adata, key)
+    if entry["method"] == "coarsen":
+        raise ValueError(f"{key!r} is already coarsened. Start from the result that it was made from.")
+    if (rows := scored_rows(adata, key)) is None:
+        raise ValueError(f"The clusters or columns of {key!r} have changed since it was made. Run the method again.")
+    types = list(scores.columns)
+    calls = Calls(
+        scores=scores.to_numpy(),
+        best=recoded(as_groups(table["best"]), types),
+        confidence=table["confidence"].to_numpy(),
+        novelty=table["novelty"].to_numpy(),
+        ambiguous=table["status"].isin(["ambiguous"]).to_numpy(),
+        novel=table["status"].isin(["novel"]).to_numpy(),
+    )
+    calls, names = climb(calls, types, read_hierarchy(hierarchy, types), min_confidence)
+    info, groups = {"method": "coarsen", "params": {"key": key, "min_confidence": min_confidence}}, None
+    if "groups" in entry:
+        info["groupby"], groups = entry["groupby"], Groups(rows, list(scores.index))
+    write_result(adata, key_added, Result(calls, names, info, groups, read_labels(adata, key, "key").too_few_genes))

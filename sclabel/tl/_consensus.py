@@ -1,0 +1,113 @@
+"""One label from several results."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from anndata import AnnData
+
+from sclabel._core.calls import NO_TYPE, Calls, Floats
+from sclabel._core.columns import MISSING, Groups
+from sclabel._core.keys import check_key
+from sclabel._core.labels import Labels, Rename, as_keys, read_labels, recoded
+from sclabel._core.messages import some, warn
+from sclabel._core.options import check_range
+from sclabel._core.results import Result, write_result
+from sclabel._driver.truth import check_few_types
+
+
+def consensus(
+    adata: AnnData,
+    keys: Sequence[str],
+    *,
+    min_agreement: float | None = None,
+    rename: Rename = None,
+    key_added: str = "consensus",
+) -> None:
+    """Give each cell the label on which most of several results agree.
+
+    Each result has one vote, and ``"Unknown"`` is a vote for no type. The result is written under `key_added` as
+    :doc:`/results` describes. Its confidence is the agreement: the share of all results that give the winning label.
+    The scores are that share for every type, and the novelty is the share of results that call the cell novel. A tie is
+    ``"Unknown"``; its best type goes by the results' own best types and confidence.
+
+    Parameters
+    ----------
+    adata
+        Holds the results.
+    keys
+        Two or more results, or plain columns of ``adata.obs`` with another tool's labels.
+    min_agreement
+        The least agreement that gives a label. By default more than a half; 1 asks for unanimity.
+    rename
+        Maps old type names to new ones, where the results spell a type differently.
+    key_added
+        Where the result is stored.
+
+    Examples
+    --------
+    >>> import sclabel as sl
+    >>> query, reference, markers = sl.datasets.pbmc()
+    >>> sl.tl.transfer(query, reference, "cell_type")
+    >>> sl.tl.transfer(query, reference, "cell_type", method="logistic", key_added="logistic")
+    >>> sl.tl.annotate(query, markers)
+    >>> sl.tl.consensus(query, ["transfer", "logistic", "annotate"])
+    >>> float(query.obs["consensus_confidence"].median())
+    1.0
+    """
+    check_key(adata, key_added)
+    results = {key: read_labels(adata, key, "keys").renamed(rename) for key in as_keys(keys)}
+    if len(results) < 2:
+        raise ValueError(f"A consensus needs at least two different keys, and got {some(results)}.")
+    if min_agreement is not None:
+        check_range("min_agreement", min_agreement, 0, 1)
+    types, voters = _types(results), list(results.values())
+    calls = _vote(voters, types, min_agreement)
+    too_few = np.any([labels.too_few_genes for labels in voters], axis=0) & calls.ambiguous
+    params = {"keys": list(results), "min_agreement": min_agreement, "rename": rename}
+    write_result(adata, key_added, Result(calls, types, {"method": "consensus", "params": params}, None, too_few))
+
+
+def _types(results: dict[str, Labels]) -> list[str]:
+    names = {key: {*labels.label.names, *labels.best.names} for key, labels in results.items()}
+    for key, own in names.items():
+        check_few_types(f"keys={key!r}", sorted(own))
+    strangers = [key for key, own in names.items() if own and not any(own & names[k] for k in names if k != key)]
+    if strangers:
+        warn(
+            f"No type name of {some(strangers)} occurs in another result, so they cannot agree. rename= relates names."
+        )
+    types = sorted(set().union(*names.values()))
+    if not types:
+        raise ValueError(f"None of {some(results)} gives any cell a type.")
+    return types
+
+
+def _vote(voters: list[Labels], types: list[str], min_agreement: float | None) -> Calls:
+    votes = _tally([(labels.label, 1.0) for labels in voters], types)
+    # Each guess counts for more than nothing, whatever its confidence, and a plain column as if sure.
+    guesses = _tally([(labels.best, 1 + np.nan_to_num(labels.confidence, nan=1)) for labels in voters], types)
+    most = votes.max(axis=1)
+    leaders = votes == most[:, None]
+    best = np.where(leaders, guesses, -1).argmax(axis=1)
+    agreement = most.astype(np.float64) / len(voters)
+    enough = agreement > 0.5 if min_agreement is None else (agreement >= min_agreement) & (most > 0)
+    undecided = ~enough | (leaders.sum(axis=1) > 1)
+    novelty = np.mean([labels.novel for labels in voters], axis=0)
+    return Calls(
+        scores=votes / len(voters),
+        best=np.where((most > 0) | guesses.any(axis=1), best, NO_TYPE),
+        confidence=agreement,
+        novelty=novelty,
+        ambiguous=undecided,
+        novel=undecided & (novelty >= 0.5),
+        details={"agreement": agreement},
+    )
+
+
+def _tally(ballots: list[tuple[Groups, Floats | float]], types: list[str]) -> Floats:
+    """Return cells x types sums of the weights."""
+    n_cells = len(ballots[0][0].codes)
+    totals = np.zeros((n_cells, len(types) + 1), dtype=np.float32)  # The last column answers for MISSING.
+    for called, weights in ballots:
+        totals[np.arange(n_cells), recoded(called, types)] += weights
+    return totals[:, :MISSING]

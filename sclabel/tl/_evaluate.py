@@ -1,0 +1,123 @@
+"""Results against known labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from sclabel import get
+from sclabel._benchmark import curves
+from sclabel._benchmark.hierarchy import HierarchyLike
+from sclabel._benchmark.judge import Judge
+from sclabel._core.calls import NO_TYPE, Floats, Ints
+from sclabel._core.columns import Groups
+from sclabel._core.keys import check_key
+from sclabel._core.labels import Labels, Rename, as_keys, read_labels, renamed, scored_rows
+from sclabel._core.results import write_entry
+from sclabel._driver.truth import check_few_types, open_truth
+
+_SCORE_METRICS = (*curves.Areas._fields, "top1_accuracy", "truth_rank", "novelty_auroc")
+
+
+def evaluate(
+    adata: AnnData,
+    keys: str | Sequence[str],
+    truth: str,
+    *,
+    hierarchy: HierarchyLike | None = None,
+    rename: Rename = None,
+    key_added: str = "evaluate",
+) -> None:
+    """Judge results against known labels.
+
+    Labels are judged cell by cell, and ``"Unknown"`` earns nothing. Scores are judged as in Diaz-Mejia et al. 2019, by
+    pooled ROC and precision-recall curves; for a result with ``groupby`` that is cluster by cluster. The tables go into
+    ``uns[key_added]``. :func:`sclabel.get.metrics` returns them, and :doc:`/evaluating` defines every column.
+
+    Parameters
+    ----------
+    adata
+        Holds the results and the truth.
+    keys
+        One or several results, or plain columns of ``adata.obs`` with another tool's labels.
+    truth
+        The column of ``adata.obs`` with the known labels. Cells for which it is missing or ``"Unknown"`` are not judged.
+    hierarchy
+        As for :func:`coarsen`. A call finer than the truth is then right, and a coarser one earns partial credit.
+    rename
+        Maps old type names to new ones, in the results and the truth alike. ``None`` makes a name no type at all.
+    key_added
+        Where the tables are stored.
+
+    Examples
+    --------
+    >>> import sclabel as sl
+    >>> query, reference, markers = sl.datasets.pbmc()
+    >>> sl.tl.transfer(query, reference, "cell_type")
+    >>> sl.tl.annotate(query, markers, groupby="louvain")
+    >>> sl.tl.evaluate(query, ["transfer", "annotate"], "cell_type")
+    >>> bool(sl.get.metrics(query).loc["transfer", "accuracy"] > 0.8)
+    True
+    """
+    check_key(adata, key_added, labels=False)
+    tables = evaluation_tables(adata, keys, truth, hierarchy, rename)
+    params = {"keys": as_keys(keys), "truth": truth, "with_hierarchy": hierarchy is not None}
+    write_entry(adata, key_added, {"method": "evaluate", "params": params, **tables})
+
+
+def evaluation_tables(
+    adata: AnnData,
+    keys: str | Sequence[str],
+    truth: str,
+    hierarchy: HierarchyLike | None = None,
+    rename: Rename = None,
+) -> dict[str, pd.DataFrame]:
+    """Return the tables that `evaluate` stores. The plots call this when they are given a truth of their own."""
+    results = {key: read_labels(adata, key, "keys") for key in as_keys(keys)}
+    for key, labels in results.items():
+        check_few_types(f"keys={key!r}", labels.label.names)
+    called = {repr(key): labels.best.names for key, labels in results.items()}
+    judge = open_truth(adata, truth, called, hierarchy, rename)
+    parts = {key: _judge_result(adata, key, labels.renamed(rename), judge, rename) for key, labels in results.items()}
+    tables = {name: _stacked({key: part[name] for key, part in parts.items()}) for name in next(iter(parts.values()))}
+    tables["metrics"] = tables["metrics"].set_index("result")
+    spellings = [(str(old), new or "") for old, new in (rename or {}).items()]
+    return tables | {"renamed": pd.DataFrame(spellings, columns=["old", "new"])}
+
+
+def _judge_result(adata: AnnData, key: str, labels: Labels, judge: Judge, rename: Rename) -> dict[str, pd.DataFrame]:
+    summary = judge.summary(labels) | dict.fromkeys(_SCORE_METRICS, np.nan) | {"n_scored": 0}
+    scores, true_columns = np.empty((0, 1)), np.arange(0)
+    if (rows := scored_rows(adata, key)) is not None:
+        table = get.scores(adata, key)
+        columns = renamed(Groups(np.arange(table.shape[1]), list(table.columns)), rename)
+        scores, true_columns = judge.align(table.to_numpy(), columns, rows)
+        summary["novelty_auroc"] = judge.novelty_auroc(labels, columns.names)
+    if (true_columns != NO_TYPE).any():
+        summary |= _judge_scores(scores, true_columns)
+    roc, pr = curves.roc_curve(scores, true_columns), curves.pr_curve(scores, true_columns)
+    return {
+        "metrics": pd.DataFrame([summary]),
+        "per_type": judge.type_table(labels),
+        "confusion": judge.confusion_table(labels),
+        "calibration": judge.calibration_table(labels),
+        "confidence": judge.confidence_table(labels),
+        "roc": pd.DataFrame({"false_positive_rate": roc[0], "true_positive_rate": roc[1]}),
+        "pr": pd.DataFrame({"recall": pr[0], "precision": pr[1]}),
+    }
+
+
+def _judge_scores(scores: Floats, truth: Ints) -> dict[str, float]:
+    return {name: float(area) for name, area in curves.pooled_areas(scores, truth)._asdict().items()} | {
+        "top1_accuracy": float(curves.top1_accuracy(scores, truth)),
+        "truth_rank": float(np.nanmean(curves.truth_ranks(scores, truth))),
+        "n_scored": len(truth),
+    }
+
+
+def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """Return the results' tables as one, with the result's key in the first column."""
+    # Empty tables would turn columns of numbers into objects.
+    filled = {key: table for key, table in tables.items() if len(table)} or tables
+    return pd.concat(filled, names=["result"]).reset_index(level="result").reset_index(drop=True)
