@@ -21,7 +21,7 @@ def as_adata(values):
 
 def scores(method, values, sets=SETS, which=None, **options):
     adata = as_adata(values)
-    getattr(sl.tl, method)(adata, sets, **options)
+    getattr(sl.tl, method)(adata, sets, layer="X", **options)
     return sl.get.scores(adata, method, which=which).to_numpy()
 
 

@@ -40,7 +40,7 @@ def gsva(
     groupby
         The column of ``obs`` whose clusters' means are scored. Without it, each row is.
     kernel
-        How each gene's distribution over the rows is smoothed.
+        How each gene's distribution over the rows is smoothed. The Poisson kernel rounds values down, as in R.
     tau
         The exponent of a gene's weight, which is its distance from the middle of the ranking.
     max_diff

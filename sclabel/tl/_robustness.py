@@ -33,8 +33,9 @@ def robustness(
     gets the values as its own function would, and ``"default"`` as :func:`annotate` would. See
     :doc:`/methods/robustness`.
 
-    ``uns[key_added]["metrics"]``, which :func:`sclabel.get.metrics` returns and :func:`sclabel.pl.robustness` draws, has
-    the columns ``method``, ``percent``, ``repeat``, ``roc_auc``, ``pr_auc``, ``average_precision`` and ``accuracy``.
+    ``uns[key_added]["metrics"]``, which :func:`sclabel.get.metrics` returns and :func:`sclabel.pl.robustness` draws,
+    has the columns ``method``, ``percent``, ``repeat``, ``roc_auc``, ``pr_auc``, ``average_precision`` and
+    ``accuracy``.
 
     Parameters
     ----------
