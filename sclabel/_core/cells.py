@@ -185,9 +185,10 @@ class Cells:
             digest.update(repr((id(source.matrix), converter.scale, converter.dtype, converter.own_totals)).encode())
         # Only the latest view of the same rows is kept, so that changing genes cannot pile results up.
         slot = (key, tuple(hash(source.rows.tobytes()) for source in self.sources))
-        if self._memos.get(slot, (None,))[0] != digest.digest():
-            self._memos[slot] = digest.digest(), compute()
-        return self._memos[slot][1]
+        kept = self._memos.get(slot)  # Read once: another thread may put its own view in the slot.
+        if kept is None or kept[0] != digest.digest():
+            kept = self._memos[slot] = digest.digest(), compute()
+        return kept[1]
 
     def _convert(self, change: Callable[[Converter], Converter]) -> "Cells":
         return replace(self, sources=tuple(replace(old, converter=change(old.converter)) for old in self.sources))
