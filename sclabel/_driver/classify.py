@@ -10,7 +10,7 @@ import numpy as np
 from sclabel._classifiers.estimator import Estimator
 from sclabel._classifiers.registry import CLASSIFIERS
 from sclabel._classifiers.spec import Classifier, Reference, State
-from sclabel._core.calls import Calls, Ints
+from sclabel._core.calls import Calls, Floats, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.options import look_up_method
 from sclabel._core.threads import limit_blas
@@ -58,13 +58,19 @@ def fit(method: Classifier, reference: Reference, seed: int, n_genes: int | None
     cells = reference.cells
     columns = np.argsort(cells.genes.astype(str), kind="stable")
     if n_genes is not None and n_genes < cells.n_genes:
-        variances = pearson_residuals(cells.on("counts"), np.zeros(cells.n_cells, dtype=np.int64), _THETA).variances[0]
+        variances = pearson_variances(cells)
         columns = columns[np.sort(np.argsort(-variances[columns].astype(np.float32), kind="stable")[:n_genes])]
     if method.ties_follow_gene_order:
         columns = np.sort(columns)
     with limit_blas(cells.n_threads):
         state = method.fit(replace(reference, cells=cells.select(columns)), np.random.default_rng([seed, 0]))
     return Fitted(method, state, columns)
+
+
+def pearson_variances(cells: Cells) -> Floats:
+    """Return each gene's Pearson-residual variance, worked out once for all methods and numbers of genes."""
+    one_batch = np.zeros(cells.n_cells, dtype=np.int64)
+    return cells.memo("pearson", lambda: pearson_residuals(cells.on("counts"), one_batch, _THETA).variances[0])
 
 
 def predict(method: Classifier, state: State, query: Cells, seed: int, batches: Ints | None = None) -> Calls:

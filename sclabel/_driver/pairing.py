@@ -57,6 +57,8 @@ class Pairing:
     reference: Reference
     n_genes: int | None
     """How many Pearson genes to choose, afresh for each subset of the reference."""
+    reference_rows: list[Ints]
+    """For each reference, the rows that were kept."""
 
 
 def pair(
@@ -86,7 +88,7 @@ def pair(
     reference = replace(opened.reference, cells=opened.reference.cells.select(columns))
     if len(columns) < len(query.positions):
         query = replace(query, cells=cells, positions=columns)
-    return Pairing(query, reference, n_genes)
+    return Pairing(query, reference, n_genes, opened.rows)
 
 
 def open_query(
@@ -108,8 +110,8 @@ def open_query(
     bare = [name for name, count in zip(types, found, strict=True) if count < min(_FEWEST_MARKERS, len(var))]
     if bare and len(types) > 1:
         warn(
-            f"{expression.name} lacks nearly all of the {profile.markers.shape[1]} best markers of {some(bare, 20)}, so "
-            f"calls of these types are less certain. It has {measured.sum():,} of the reference's {len(var):,} genes."
+            f"{expression.name} lacks nearly all of the {profile.markers.shape[1]} best markers of {some(bare, 20)}, "
+            f"so calls of these are less certain. It has {measured.sum():,} of the reference's {len(var):,} genes."
         )
     genes = overlap.info | {
         "markers_listed": np.full(len(types), profile.markers.shape[1]),
