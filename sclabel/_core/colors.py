@@ -19,10 +19,13 @@ _FIRST_COLORS = (
 _GOLDEN = 0.618033988749895
 
 
-def type_colors(adata: AnnData, names: Iterable[str]) -> list[str]:
-    """Return each name's colour: grey for Unknown, the one that a column of `adata` already gives it, or a new one."""
+def type_colors(adata: AnnData, names: Iterable[str], *, prefer: str | None = None) -> list[str]:
+    """Return each name's colour: grey for Unknown, the one that a column of `adata` already gives it, or a new one.
+
+    Where columns disagree, the one named by `prefer` decides, and otherwise the first.
+    """
     names = list(names)
-    known = _stored_colors(adata)
+    known = _stored_colors(adata, prefer)
     colors = {UNKNOWN: UNKNOWN_COLOR}
     taken = {UNKNOWN_COLOR}
     for name in names:
@@ -33,10 +36,10 @@ def type_colors(adata: AnnData, names: Iterable[str]) -> list[str]:
     return [colors.get(name) or next(fresh) for name in names]
 
 
-def _stored_colors(adata: AnnData) -> dict[str, str]:
+def _stored_colors(adata: AnnData, prefer: str | None) -> dict[str, str]:
     known: dict[str, str] = {}
     if isinstance(adata.obs, pd.DataFrame):
-        for name, column in adata.obs.items():
+        for name, column in sorted(adata.obs.items(), key=lambda item: item[0] != prefer):
             if isinstance(column.dtype, pd.CategoricalDtype) and f"{name}_colors" in adata.uns:
                 stored = zip(column.cat.categories, adata.uns[f"{name}_colors"], strict=False)
                 known = {str(category): color for category, color in stored if isinstance(color, str)} | known

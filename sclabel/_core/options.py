@@ -1,8 +1,8 @@
 """Checks on the values of options, and the look-up of a method by its name."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from numbers import Integral, Real
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sclabel._core.messages import suggest
 
@@ -40,3 +40,19 @@ def look_up_method(method: object, registry: Mapping[str, type[M]], kind: type) 
     if not isinstance(method, kind):
         raise TypeError(f"method={method!r} is not a method of this function. {suggest('', registry)}")
     return method  # type: ignore[return-value]
+
+
+def name_methods(methods: Any, resolve: Callable[[Any], M], name_of: Callable[[M], str]) -> dict[str, M]:
+    """Resolve one method, a list of them, or a mapping from the user's own names, under the names that tables show."""
+    if isinstance(methods, Mapping):
+        named = {str(name): resolve(method) for name, method in methods.items()}
+    else:
+        # Not Iterable: a scikit-learn forest is one.
+        several = isinstance(methods, Sequence | set) and not isinstance(methods, str)
+        resolved = [resolve(method) for method in (methods if several else [methods])]
+        named = {name_of(method): method for method in resolved}
+        if len(named) < len(resolved):
+            raise ValueError("methods holds one method twice. Pass a mapping from a name of your own to each.")
+    if not named:
+        raise ValueError("methods is empty. Name at least one, such as 'default'.")
+    return named
