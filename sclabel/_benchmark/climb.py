@@ -5,12 +5,19 @@ import numpy as np
 from sclabel._benchmark.hierarchy import Hierarchy
 from sclabel._core.calls import NO_TYPE, Bools, Calls, Floats
 
+USUAL_CONFIDENCE = 0.8
+"""Odds of four to one."""
 _ROUNDING = 1e-6
 """Sums of float32 shares miss 1 by about this much."""
 
 
-def climb(calls: Calls, types: list[str], hierarchy: Hierarchy, min_confidence: float) -> tuple[Calls, list[str]]:
-    """Return the finest confident call for each row, and the names of its columns: the types, then broader ones."""
+def climb(
+    calls: Calls, types: list[str], hierarchy: Hierarchy, min_confidence: float | None
+) -> tuple[Calls, list[str]]:
+    """Return the finest confident call for each row, and the names of its columns: the types, then broader ones.
+
+    Without `min_confidence`, a row that the method labelled stays labelled.
+    """
     names = [*types, *_broader_names(types, hierarchy)]
     members = hierarchy.within(types, names)
     sums = np.minimum(_chances(calls) @ members.astype(np.float64), 1)
@@ -19,11 +26,16 @@ def climb(calls: Calls, types: list[str], hierarchy: Hierarchy, min_confidence: 
     for start in np.unique(calls.best[calls.best != NO_TYPE]):
         rows = np.flatnonzero((calls.best == start) & ~calls.novel)
         ladder = np.r_[start, np.setdiff1d(np.flatnonzero(members[start]), start)]
-        enough = sums[np.ix_(rows, ladder)] >= min_confidence - _ROUNDING
+        reached = sums[np.ix_(rows, ladder)]
+        needed = np.full(len(rows), USUAL_CONFIDENCE if min_confidence is None else min_confidence)
+        if min_confidence is None:
+            most = reached.max(axis=1)
+            needed *= np.where((most < USUAL_CONFIDENCE) & ~calls.ambiguous[rows], most, 1)
+        enough = reached >= needed[:, None] - _ROUNDING
         # Where the method would not commit to the type, it does not do so here either.
         enough &= ~calls.ambiguous[rows, None] | (sizes[ladder] > 1)
         # The fewest types first; between two branches of the same size, the likelier.
-        cost = np.where(enough, 2 * sizes[ladder] - sums[np.ix_(rows, ladder)], np.inf)
+        cost = np.where(enough, 2 * sizes[ladder] - reached, np.inf)
         best[rows], ambiguous[rows] = ladder[cost.argmin(axis=1)], ~enough.any(axis=1)
     confidence = sums[np.arange(len(best)), best]
     return Calls(sums.astype(np.float32), best, confidence, calls.novelty, ambiguous, calls.novel), names

@@ -38,6 +38,14 @@ class Labels:
         groups = Groups(label, list(types)), Groups(calls.best, list(types))
         return Labels(*groups, confidence, calls.novelty, calls.novel & ~too_few_genes, too_few_genes)
 
+    @staticmethod
+    def joined(parts: list["Labels"], types: list[str]) -> "Labels":
+        """Return the labels of all `parts`, one after the other, as positions in `types`."""
+        label = Groups(np.concatenate([recoded(part.label, types) for part in parts]), types)
+        best = Groups(np.concatenate([recoded(part.best, types) for part in parts]), types)
+        rest = zip(*((part.confidence, part.novelty, part.novel, part.too_few_genes) for part in parts), strict=True)
+        return Labels(label, best, *map(np.concatenate, rest))
+
     def renamed(self, rename: Rename) -> "Labels":
         """Return the labels under other names."""
         return replace(self, label=renamed(self.label, rename), best=renamed(self.best, rename))

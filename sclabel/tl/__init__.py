@@ -2,12 +2,14 @@
 
 from sclabel.tl._annotate import annotate
 from sclabel.tl._aucell import aucell
+from sclabel.tl._benchmark import benchmark
 from sclabel.tl._coarsen import coarsen
 from sclabel.tl._consensus import consensus
 from sclabel.tl._derive_markers import derive_markers
 from sclabel.tl._evaluate import evaluate
 from sclabel.tl._fit import fit
 from sclabel.tl._gsva import gsva
+from sclabel.tl._reference_sweep import reference_sweep
 from sclabel.tl._robustness import robustness
 from sclabel.tl._ssgsea import ssgsea
 from sclabel.tl._transfer import transfer
@@ -17,12 +19,14 @@ from sclabel.tl._weighted_bootstrap import weighted_bootstrap
 __all__: list[str] = [
     "annotate",
     "aucell",
+    "benchmark",
     "coarsen",
     "consensus",
     "derive_markers",
     "evaluate",
     "fit",
     "gsva",
+    "reference_sweep",
     "robustness",
     "ssgsea",
     "transfer",

@@ -14,13 +14,18 @@ from sclabel._core.results import Result, read_entry, write_result
 
 
 def coarsen(
-    adata: AnnData, key: str, hierarchy: HierarchyLike, *, min_confidence: float = 0.8, key_added: str = "coarsen"
+    adata: AnnData,
+    key: str,
+    hierarchy: HierarchyLike,
+    *,
+    min_confidence: float | None = None,
+    key_added: str = "coarsen",
 ) -> None:
     """Give each cell the finest label that is confident: "T cell" where CD4 against CD8 is unclear.
 
     The best type has the result's confidence, and the other types share the rest by their scores. From the best type,
-    the label climbs the hierarchy until the types under it add up to `min_confidence`. If they never do, the cell is
-    ``"Unknown"``. Novel cells and those with too few genes stay ``"Unknown"``.
+    the label climbs the hierarchy until the types under it add up to `min_confidence`. Novel cells and those with too
+    few genes stay ``"Unknown"``.
 
     The result is written under `key_added` as :doc:`/results` describes. Its scores are the summed confidence of every
     type and of every ancestor that joins several.
@@ -35,8 +40,8 @@ def coarsen(
         A mapping from child to parent; a table, or a CSV or TSV file, with the columns ``child`` and ``parent``; or
         ``"cell_ontology"``, for types that bear the Cell Ontology's names or identifiers (``sclabel[ontology]``).
     min_confidence
-        The summed confidence that suffices. It is a probability where the result's confidence is one, as for the
-        default methods.
+        The summed confidence that suffices; a cell that never reaches it is ``"Unknown"``. By default 0.8, but a cell
+        that had a label keeps one: if no name reaches 0.8, four fifths of what the broadest reaches will do.
     key_added
         Where the result is stored.
 
@@ -51,7 +56,8 @@ def coarsen(
     True
     """
     check_key(adata, key_added)
-    check_range("min_confidence", min_confidence, 0, 1)
+    if min_confidence is not None:
+        check_range("min_confidence", min_confidence, 0, 1)
     entry, scores, table = read_entry(adata, key), get.scores(adata, key), get.labels(adata, key)
     if entry["method"] == "coarsen":
         raise ValueError(f"{key!r} is already coarsened. Start from the result that it was made from.")

@@ -42,7 +42,7 @@ def evaluate(
     keys
         One or several results, or plain columns of ``adata.obs`` with another tool's labels.
     truth
-        The column of ``adata.obs`` with the known labels. Cells for which it is missing or ``"Unknown"`` are not judged.
+        The column of ``adata.obs`` with the known labels. Cells where it is missing or ``"Unknown"`` are not judged.
     hierarchy
         As for :func:`coarsen`. A call finer than the truth is then right, and a coarser one earns partial credit.
     rename

@@ -1,0 +1,102 @@
+"""Cross-validation within a reference: each cell is labelled by a method that saw none of its fold."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sclabel._benchmark.judge import Judge
+from sclabel._classifiers.spec import Classifier, Reference
+from sclabel._core.calls import Ints
+from sclabel._core.columns import MISSING, Groups
+from sclabel._core.labels import Labels
+from sclabel._core.messages import some, warn
+from sclabel._core.threads import progress
+from sclabel._driver.bootstrap import draw_order
+from sclabel._driver.classify import classify
+from sclabel._driver.pairing import Query
+from sclabel._driver.trials import attempt, narrowed
+from sclabel._model.profile import Profile
+
+RECALL = "recall: "
+"""Goes before a type's name in the column of its recall."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Cells that are held out, and the reference without them."""
+
+    training: Reference
+    query: Query
+    batches: Ints | None
+    truth: Ints
+    """Among all types; ``MISSING`` for a type that only the held-out cells have, which no method could name."""
+
+
+def folds_by_batch(batches: Ints, n_folds: int) -> Ints:
+    """Return each cell's fold: whole batches, largest first, each to the fold that has the fewest cells so far."""
+    _, codes, sizes = np.unique(batches, return_inverse=True, return_counts=True)
+    homes, filled = np.empty(len(sizes), dtype=np.int64), np.zeros(min(n_folds, len(sizes)))
+    for batch in np.argsort(-sizes, kind="stable"):
+        homes[batch] = filled.argmin()
+        filled[homes[batch]] += sizes[batch]
+    return homes[codes]
+
+
+def folds_at_random(labels: Ints, n_folds: int, seed: int) -> Ints:
+    """Return each cell's fold, dealing the cells of each type out in turn."""
+    return (draw_order(labels, np.random.default_rng(seed)) + labels) % n_folds
+
+
+def hold_out(reference: Reference, homes: Ints, batches: Ints | None) -> list[Fold]:
+    """Return a fold for each value of `homes`, and name the types that some fold cannot learn."""
+    folds, unseen = [], set()
+    for home in np.unique(homes):
+        held, kept = np.flatnonzero(homes == home), np.flatnonzero(homes != home)
+        if not len(kept):
+            continue
+        training, cells = narrowed(reference, kept), reference.cells.take(held)
+        query = Query(cells, np.arange(cells.n_genes), float(Profile.of(training).detection.sum()), {})
+        truth = reference.labels[held]
+        learnt = np.isin(truth, reference.labels[kept])
+        unseen |= {reference.types[at] for at in np.unique(truth[~learnt])}
+        if learnt.any():
+            folds.append(
+                Fold(training, query, None if batches is None else batches[held], np.where(learnt, truth, MISSING))
+            )
+    if not folds:
+        raise ValueError("No type occurs in more than one fold, so none can be tested. Choose another batch_key.")
+    if unseen:
+        warn(
+            f"The cells of {some(sorted(unseen), 20)} all lie in one fold, so they cannot be learnt and are not judged."
+        )
+    return folds
+
+
+def cross_validate(
+    name: str, method: Classifier, folds: list[Fold], types: list[str], seed: int, n_genes: int | None
+) -> dict[str, Any]:
+    """Return one method's row of the benchmark. The figures pool the cells of all folds."""
+    parts, fold_f1, seconds = [], [], 0.0
+    for fold in progress(iter(folds), len(folds), name):
+        run = functools.partial(
+            classify, method, fold.training, fold.query.cells, seed, n_genes=n_genes, batches=fold.batches
+        )
+        trial = attempt(run, fold.query, fold.training.types)
+        if trial.labels is None:
+            return {"error": trial.error}
+        parts.append(trial.labels)
+        fold_f1.append(Judge(Groups(fold.truth, types)).per_type(trial.labels.label).macro_f1)
+        seconds += trial.seconds
+    judge, labels = Judge(Groups(np.concatenate([fold.truth for fold in folds]), types)), Labels.joined(parts, types)
+    per_type = judge.per_type(labels.label)
+    row = judge.summary(labels) | {"macro_f1_min": min(fold_f1), "macro_f1_max": max(fold_f1), "seconds": seconds}
+    recalls = zip(types, np.where(per_type.n > 0, per_type.recall, np.nan), strict=True)
+    return row | {RECALL + type_name: recall for type_name, recall in recalls} | {"error": ""}
+
+
+def majority_accuracy(folds: list[Fold], types: list[str]) -> float:
+    """Return the accuracy of giving every held-out cell the commonest type of its training cells."""
+    right = sum((fold.truth == types.index(fold.training.types[fold.training.sizes.argmax()])).sum() for fold in folds)
+    return float(right / sum((fold.truth != MISSING).sum() for fold in folds))
