@@ -162,7 +162,7 @@ def _judge(
 
 
 def _merit(expression: Expression, *, want_counts: bool) -> tuple[int, ...]:
-    """Order fall-back matrices: usable, not a part such as unspliced counts, more genes, then counts before log values."""
+    """Order fall-back matrices: usable, not a part such as unspliced counts, more genes, counts, log values."""
     kind = expression.values.kind
     usable = expression.values.usable and kind != "log_l2"
     whole = not any(part in expression.name.lower() for part in ("spliced", "ambiguous", "ambient", "velocity"))
@@ -182,5 +182,5 @@ def _check_scaled(expression: Expression, *, as_given: bool, explicit: bool) -> 
         raise ValueError(f"{seen}. {remedy}")
     if not explicit:
         warn(
-            f"{seen}. They are used as they are, so an absent gene cannot be told from a low one. layer='X' confirms this."
+            f"{seen}. They are used as given, so absent genes cannot be told from low ones. layer='X' confirms this."
         )

@@ -33,7 +33,7 @@ class Result:
     """One for each cell or, with `groups`, for each cluster."""
     types: Sequence[str]
     info: Mapping[str, Any]
-    """Goes into ``uns[key]``: ``method``, ``params`` and whatever else describes the run. With `groups`, ``groupby``."""
+    """For ``uns[key]``: ``method``, ``params``, ``groupby`` with `groups`, and whatever else describes the run."""
     groups: Groups | None = None
     too_few_genes: Bools | None = None
     """One for each cell."""

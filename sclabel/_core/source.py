@@ -91,7 +91,7 @@ class Source:
             seen = f"{n_low:,} negative values, in {low_cells:,} of {len(self.rows):,} cells"
             remedy = "Pass layer= to use counts or log-normalised values."
         else:
-            seen = f"{self.converter.values}, but {high_cells:,} of {len(self.rows):,} cells have values too large for that"
+            seen = f"{self.converter.values}, but {high_cells:,} of {len(self.rows):,} cells are too large for that"
             remedy = "Bring all cells to one scale, or pass layer= to use counts."
         raise ValueError(f"{self.name} holds {seen}. {remedy}") from None
 

@@ -79,13 +79,21 @@ def load_model(path: str | os.PathLike[str]) -> Model:
             RuntimeError,
         ) as error:
             raise ValueError(
-                f"{path} is not a complete sclabel model ({type(error).__name__}: {error}). It is another kind of file, "
-                "or was cut short or damaged. Copy it again, or make a new one with sl.tl.fit(...).save(path)."
+                f"{path} is not a complete sclabel model ({type(error).__name__}: {error}). It is another kind of "
+                "file, or was cut short or damaged. Copy it again, or make a new one with sl.tl.fit(...).save(path)."
             ) from None
     raise ValueError(
         f"{path} is a {header['method']!r} model of format {header['format']} from a newer sclabel "
         f"({header.get('sclabel')}); this is {sclabel.__version__}, which reads up to format {FORMAT}. Upgrade sclabel."
     )
+
+
+def holds_model(path: Path) -> bool:
+    """Whether a file is an archive with a model's header."""
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return f"{_HEADER}.npy" in archive.namelist()
 
 
 def _read_archive(file: Any) -> tuple[dict[str, Any], dict[str, Any]]:

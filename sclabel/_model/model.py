@@ -12,7 +12,7 @@ from sclabel._model.profile import Profile
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """A method fitted to a reference by :func:`sclabel.tl.fit`. :func:`sclabel.tl.transfer` takes it as the reference."""
+    """A method fitted by :func:`sclabel.tl.fit`, which :func:`sclabel.tl.transfer` takes in place of the reference."""
 
     method: Classifier
     """The method, with its options."""
@@ -33,7 +33,7 @@ class Model:
         return self.var.index[self.state["genes"]]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file of arrays and JSON, which :func:`sclabel.load_model` reads. A failure leaves `path` as it was."""
+        """Write one file of arrays and JSON for :func:`sclabel.load_model`. A failure leaves `path` as it was."""
         from sclabel._model.io import save_model
 
         save_model(self, path)

@@ -14,7 +14,7 @@ from sclabel._core.results import LABEL_FIELDS, read_entry
 
 
 def scores(adata: AnnData, key: str, *, which: str | None = None) -> pd.DataFrame:
-    """Return a result's scores: a row for each cluster if it used ``groupby``, else each cell, and a column for each type.
+    """Return a result's scores: a column for each type, and a row for each cell or, with ``groupby``, cluster.
 
     Parameters
     ----------

@@ -79,7 +79,8 @@ def transfer(
     >>> sl.tl.transfer(query, reference, "cell_type")
     >>> bool((query.obs["transfer_best"].astype(str) == query.obs["cell_type"]).mean() > 0.8)
     True
-    >>> sl.tl.transfer(query, reference, "cell_type", method=sl.methods.SingleR(de_method="classic"), key_added="singler")
+    >>> classic = sl.methods.SingleR(de_method="classic")
+    >>> sl.tl.transfer(query, reference, "cell_type", method=classic, key_added="singler")
     """
     destination = Destination.of(adata, key_added, groupby, batch_key)
     classifier, seed = as_classifier(method), draw_seed(rng)

@@ -1,0 +1,37 @@
+"""The command line: thin calls of the library. Nothing heavy is imported until the arguments are parsed."""
+
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+
+from sclabel._cli.parser import build_parser
+
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. A failure is one line on standard error."""
+    arguments = build_parser().parse_args(argv)
+    # A scheduler's SIGTERM unwinds like Ctrl-C, so that a file that is being written is removed.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+            from sclabel._cli import commands
+
+            return getattr(commands, arguments.command)(arguments) or 0
+    except KeyboardInterrupt:
+        _say("error", "Interrupted; nothing was written.")
+        return _INTERRUPTED
+    except Exception as error:
+        if arguments.debug:
+            raise
+        _say("error", error.args[0] if isinstance(error, KeyError) and error.args else str(error) or repr(error))
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _say(kind: str, message: object) -> None:
+    print(f"sclabel: {kind}: {' '.join(str(message).split())}", file=sys.stderr)

@@ -1,0 +1,129 @@
+"""What each command does: read, call the library, write."""
+
+import dataclasses
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from anndata import AnnData
+
+import sclabel as sl
+from sclabel._classifiers.registry import CLASSIFIERS
+from sclabel._cli import reading, writing
+from sclabel._core.keys import UNKNOWN
+from sclabel._core.options import check_choice
+from sclabel._scorers.registry import SCORERS
+
+
+def transfer(arguments: Namespace) -> None:
+    """Label cells from references or a model."""
+    adata = _open_for_labelling(arguments)
+    is_model = reading.is_model(arguments.reference[0])
+    if is_model and len(arguments.reference) > 1:
+        raise ValueError("Give one model, or one or more references.")
+    reference, labels = (
+        (sl.load_model(arguments.reference[0]), arguments.labels) if is_model else _references(arguments)
+    )
+    options = _pick(arguments, "groupby batch_key reference_layer min_genes key_added rng layer orthologs n_jobs")
+    sl.tl.transfer(adata, reference, labels, method=_method(arguments, CLASSIFIERS), genes=_genes(arguments), **options)
+    _write_labels(adata, arguments)
+
+
+def annotate(arguments: Namespace) -> None:
+    """Label clusters or cells from a marker file."""
+    adata = _open_for_labelling(arguments)
+    options = _pick(arguments, "groupby key_added rng layer orthologs n_jobs")
+    sl.tl.annotate(adata, _markers(arguments.markers, arguments), method=_method(arguments, SCORERS), **options)
+    _write_labels(adata, arguments)
+
+
+def fit(arguments: Namespace) -> None:
+    """Fit and save a model."""
+    writing.check_output(arguments.output, _inputs(arguments))
+    options = _pick(arguments, "rng layer orthologs n_jobs")
+    model = sl.tl.fit(
+        *_references(arguments), method=_method(arguments, CLASSIFIERS), genes=_genes(arguments), **options
+    )
+    model.save(arguments.output)
+    print(f"Wrote {arguments.output}: {len(model.types):,} types, {len(model.genes):,} genes.", file=sys.stderr)
+
+
+def check(arguments: Namespace) -> int:
+    """Print the input check."""
+    adata, path = reading.read_data(arguments.data, arguments.decimal), arguments.prior
+    prior: Any = None
+    if path is not None and reading.is_model(path):
+        prior = sl.load_model(path)
+    elif path is not None and (arguments.labels or not reading.is_table(path)):
+        prior = reading.read_data(path, arguments.decimal)
+    elif path is not None:
+        prior = _markers(path, arguments)
+    options = _pick(arguments, "labels groupby reference_layer min_genes layer orthologs n_jobs")
+    report = sl.pp.check(adata, prior, **options)
+    print(report)
+    return 0 if report.ok else 1
+
+
+def demo(arguments: Namespace) -> None:
+    """Label the bundled example."""
+    from sclabel._cli.demo import run
+
+    run(arguments.output)
+
+
+def _pick(arguments: Namespace, names: str) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in names.split()}
+
+
+def _inputs(arguments: Namespace) -> list[Path]:
+    given = [getattr(arguments, name, None) for name in ("data", "markers", "orthologs", "genes")]
+    return [Path(path) for path in [*given, *getattr(arguments, "reference", [])] if path is not None]
+
+
+def _open_for_labelling(arguments: Namespace) -> AnnData:
+    writing.check_output(arguments.output, _inputs(arguments))
+    check_choice("the output's suffix", arguments.output.suffix.lower(), writing.SUFFIXES)
+    whole = writing.is_h5ad(arguments.output) and not writing.is_h5ad(arguments.data)
+    return reading.read_data(arguments.data, arguments.decimal, whole=whole)
+
+
+def _write_labels(adata: AnnData, arguments: Namespace) -> None:
+    writing.write_labels(adata, arguments.key_added, arguments.data, arguments.output)
+    unknown = (adata.obs[arguments.key_added] == UNKNOWN).mean()
+    print(f"Wrote {arguments.output}: {adata.n_obs:,} rows, {unknown:.1%} {UNKNOWN}.", file=sys.stderr)
+
+
+def _references(arguments: Namespace) -> tuple[Any, Any]:
+    references = [reading.read_data(path, arguments.decimal) for path in arguments.reference]
+    labels = [reading.HEADINGS if reading.is_table(path) else arguments.labels for path in arguments.reference]
+    if None in labels:
+        columns = ", ".join(references[labels.index(None)].obs.columns) or "none"
+        raise ValueError(f"--labels must name the reference's column of cell types. Its columns: {columns}.")
+    return (references[0], labels[0]) if len(references) == 1 else (references, labels)
+
+
+def _markers(path: Path, arguments: Namespace) -> sl.Markers:
+    return sl.read_markers(path, **_pick(arguments, "species tissue type_column gene_column layout decimal"))
+
+
+def _genes(arguments: Namespace) -> int | list[str] | None:
+    if arguments.genes is None:
+        return None
+    return int(arguments.genes) if arguments.genes.isdecimal() else reading.read_genes(Path(arguments.genes))
+
+
+def _method(arguments: Namespace, registry: Mapping[str, Any]) -> Any:
+    if not arguments.set:
+        return arguments.method
+    check_choice("--method", arguments.method, registry)
+    options = {}
+    for name, _, text in (setting.partition("=") for setting in arguments.set):
+        check_choice("--set", name, [field.name for field in dataclasses.fields(registry[arguments.method])])
+        try:
+            options[name] = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+        except json.JSONDecodeError:
+            options[name] = text
+    return registry[arguments.method](**options)

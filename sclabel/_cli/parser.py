@@ -1,0 +1,114 @@
+"""The commands and their arguments."""
+
+import argparse
+from pathlib import Path
+from typing import NoReturn
+
+import sclabel
+
+_DATA = "an .h5ad file, a .zarr store, a 10x .h5 file or mtx folder, or a genes x clusters table"
+_TRANSFER_METHODS = "default, singler, seurat, cellid, singlecellnet, itclust, signacx or logistic"
+_MARKER_METHODS = "default, gsva, ssgsea, gsea, ora, cibersort, metaneighbor, aucell, ucell or cellid"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"sclabel: error: {message}. See '{self.prog} --help'.\n")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    """Return the parser of all commands."""
+    parser = _Parser(prog="sclabel", description=sclabel.__doc__)
+    parser.add_argument("--version", action="version", version=f"sclabel {sclabel.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        subparser.add_argument("--debug", action="store_true", help="show the traceback of a failure")
+        return subparser
+
+    transfer = command("transfer", "Label cells from a labelled reference or a saved model.")
+    transfer.add_argument("data", type=Path, help=f"the cells to label: {_DATA}")
+    transfer.add_argument("reference", type=Path, nargs="+", help="one or more references, or a model from 'fit'")
+    _add_labelling(transfer, "transfer")
+    _add_method(transfer, _TRANSFER_METHODS)
+    _add_reference(transfer)
+    _add_genes(transfer)
+    transfer.add_argument("--batch-key", metavar="COLUMN", help="adapt to each batch of the data on its own")
+    _add_pairing(transfer)
+    _add_common(transfer)
+
+    annotate = command("annotate", "Label clusters or cells from marker genes.")
+    annotate.add_argument("data", type=Path, help=_DATA)
+    annotate.add_argument("markers", type=Path, help="a marker file: GMT, JSON, Garnett, CSV, TSV or Excel")
+    _add_labelling(annotate, "annotate")
+    _add_method(annotate, _MARKER_METHODS)
+    _add_markers(annotate)
+    _add_common(annotate)
+
+    fit = command("fit", "Fit a method to a reference, and save the model.")
+    fit.add_argument("reference", type=Path, nargs="+", help="one or more references")
+    fit.add_argument("-o", "--output", type=Path, required=True, help="the model file, such as pbmc.sclabel")
+    _add_method(fit, _TRANSFER_METHODS)
+    _add_reference(fit)
+    _add_genes(fit)
+    _add_common(fit)
+
+    check = command("check", "Show what the input check sees. The status is 1 if the data would be refused.")
+    check.add_argument("data", type=Path, help=_DATA)
+    check.add_argument("prior", type=Path, nargs="?", help="a marker file, a reference or a model")
+    check.add_argument("--groupby", metavar="COLUMN", help="the column of obs that holds the clusters")
+    _add_reference(check)
+    _add_pairing(check)
+    _add_markers(check)
+    _add_common(check)
+
+    demo = command("demo", "Label the bundled blood cells both ways, print how right each was, and save a figure.")
+    demo.add_argument("-o", "--output", type=Path, default=Path("sclabel-demo.png"), help="default: %(default)s")
+    return parser
+
+
+def _add_labelling(parser: argparse.ArgumentParser, key: str) -> None:
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, help="a .csv or .tsv of labels, or a new .h5ad with the result"
+    )
+    parser.add_argument("--groupby", metavar="COLUMN", help="label the clusters in this column of obs")
+    parser.add_argument("--key-added", default=key, metavar="KEY", help="the result's name (default: %(default)s)")
+
+
+def _add_method(parser: argparse.ArgumentParser, names: str) -> None:
+    parser.add_argument("--method", default="default", help=names)
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="OPTION=VALUE", help="one of the method's options; repeatable"
+    )
+    parser.add_argument("--rng", "--seed", type=int, default=0, help="the random seed (default: %(default)s)")
+
+
+def _add_reference(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--labels", metavar="COLUMN", help="the reference's column of types; a table's column headings are its types"
+    )
+
+
+def _add_genes(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--genes", metavar="N|FILE", help="a number of Pearson genes, or a file that lists genes")
+
+
+def _add_pairing(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--reference-layer", metavar="LAYER", help="the reference's layer, or raw")
+    parser.add_argument("--min-genes", type=int, metavar="N", help="the fewest shared genes to accept")
+
+
+def _add_markers(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--species", help="keep the markers of this species")
+    parser.add_argument("--tissue", help="keep the markers of this tissue")
+    parser.add_argument("--type-column", metavar="COLUMN", help="the marker table's column of types, if in doubt")
+    parser.add_argument("--gene-column", metavar="COLUMN", help="the marker table's column of genes, if in doubt")
+    parser.add_argument("--layout", help="columns, rows, gmt or gmx: how the marker file lists types, if in doubt")
+
+
+def _add_common(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--layer", help="the layer to read, or raw (default: X, unless it is scaled)")
+    parser.add_argument("--orthologs", type=Path, metavar="FILE", help="a table of gene pairs, across species")
+    parser.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark in tables, if in doubt")
+    parser.add_argument("--n-jobs", type=int, metavar="N", help="threads (default: all usable cores)")
