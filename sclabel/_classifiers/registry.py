@@ -1,8 +1,10 @@
 """The transfer methods, by name."""
 
+from sclabel._classifiers.cellid import CelliDTransfer
 from sclabel._classifiers.default import Default
 from sclabel._classifiers.itclust import ItClust
 from sclabel._classifiers.logistic import Logistic
+from sclabel._classifiers.seurat import Seurat
 from sclabel._classifiers.signacx import SignacX
 from sclabel._classifiers.singlecellnet import SingleCellNet
 from sclabel._classifiers.singler import SingleR
@@ -10,6 +12,8 @@ from sclabel._classifiers.spec import Classifier
 
 _METHODS: tuple[type[Classifier], ...] = (
     # one method a line
+    CelliDTransfer,
+    Seurat,
     SignacX,
     ItClust,
     SingleCellNet,

@@ -1,6 +1,7 @@
 """The marker methods, by name."""
 
 from sclabel._scorers.aucell import AUCell
+from sclabel._scorers.cellid import CelliDMarkers
 from sclabel._scorers.default import MarkerDefault
 from sclabel._scorers.gsva import GSVA
 from sclabel._scorers.spec import Scorer
@@ -9,6 +10,7 @@ from sclabel._scorers.ucell import UCell
 
 _METHODS: tuple[type[Scorer], ...] = (
     # one method a line
+    CelliDMarkers,
     MarkerDefault,
     GSVA,
     SsGSEA,

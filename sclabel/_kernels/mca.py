@@ -1,0 +1,159 @@
+"""CelliD's mathematics: cells and genes in one space, each cell's nearest genes, and their overlap with gene sets."""
+
+import functools
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from sclabel._core.calls import NO_TYPE, Bools, Calls, Floats, Ints
+from sclabel._core.cells import Cells
+from sclabel._core.options import check_count
+from sclabel._kernels.decomposition import Scaling, principal_axes, project
+from sclabel._kernels.fdr import log_benjamini_hochberg
+from sclabel._kernels.group_stats import group_means
+from sclabel._kernels.hypergeometric import log_upper_tail
+
+_LEAST_SCORE = 2.0
+"""CelliD assigns a set whose adjusted p-value is below 0.01."""
+_GENES_PER_SIGNATURE_GENE = 3
+"""A signature holds at most a third of the genes. Near all of them, every cell would have the same."""
+_CHUNK_VALUES = 2**19
+
+
+@dataclass(frozen=True, kw_only=True)
+class SignatureOptions:
+    """The options that CelliD has with a reference and with markers alike."""
+
+    n_genes: int = 2000
+    n_dims: int = 50
+    n_features: int = 200
+
+    def __post_init__(self) -> None:
+        for option in ("n_genes", "n_dims", "n_features"):
+            check_count(option, getattr(self, option))
+
+
+class Space(NamedTuple):
+    """A multiple correspondence analysis."""
+
+    cells: Floats
+    genes: Floats
+    varies: Bools
+    """The other genes have no place."""
+    scaling: Scaling
+    axes: Floats
+    """A scaled cell times these is its place."""
+
+    @staticmethod
+    def of(cells: Cells, active: Ints, n_dims: int) -> "Space":
+        """Find the axes on the `active` genes. Every gene then lies at the mean of the cells, weighted by its values.
+
+        Correspondence analysis of min-max scaled values beside their complements equals this PCA.
+        """
+        detected = cells.detected()[:, 1]
+        filled = np.flatnonzero(detected >= min(1, detected.max()))  # Empty rows would take an axis of their own.
+        every, cells = cells, cells.take(filled)
+        means = group_means(cells, np.zeros(cells.n_cells, dtype=np.int64), 1)[0]
+        low, high = functools.reduce(_widen, cells.map(_ranges))
+        varies = (low < means) & (means < high) & (low < high)
+        spreads = np.sqrt(np.where(varies, (means - low) * (high - means), np.inf))
+        scaling = Scaling(means[active], 1 / spreads[active], high[active])
+        singular_values, axes = principal_axes(cells.select(active), scaling, n_dims)
+        axes = axes * np.sqrt(cells.n_cells) / singular_values
+        places = project(every.select(active), scaling, axes)
+        sums = cells.sum(functools.partial(_weighted_sums, means), places[filled])
+        return Space(
+            places, sums / np.where(varies, cells.n_cells * (means - low), np.inf)[:, None], varies, scaling, axes
+        )
+
+
+class Signatures(NamedTuple):
+    """Each row's nearest genes."""
+
+    bits: Ints
+    """Rows x genes, packed eight to a byte."""
+    n_genes: int
+    size: int
+
+    @staticmethod
+    def of(places: Floats, genes: Floats, n_features: int, cells: Cells) -> "Signatures":
+        """Find the nearest among the `genes`' places, on the threads of `cells`. Ties go to the earlier gene."""
+        size = min(n_features, -(-len(genes) // _GENES_PER_SIGNATURE_GENE))
+        find = functools.partial(_nearest_genes, genes, size)
+        return Signatures(np.concatenate(list(cells.spread(find, _chunks(places, len(genes))))), len(genes), size)
+
+    def members(self) -> csr_array:
+        """Return rows x genes, 1 for a member."""
+        return csr_array(np.unpackbits(self.bits, axis=1, count=self.n_genes))
+
+
+def match(signatures: Signatures, sets: csr_array, starts: Ints, cells: Cells) -> Calls:
+    """Test each signature against each set (sets x genes), and call the type of the best.
+
+    A type's sets are consecutive, from its entry in `starts`. It scores -log10 of their smallest adjusted p-value.
+    """
+    sets = (sets != 0).astype(np.int16 if signatures.size < 2**15 else np.int32)
+    sizes, size_of = np.unique(np.diff(sets.indptr), return_inverse=True)
+    tails = log_upper_tail(np.arange(signatures.size + 1), signatures.n_genes, sizes[:, None], signatures.size)
+    tails[sizes == 0] = np.nan  # A set without genes is no test.
+    test = functools.partial(_test, sets, tails, size_of, starts)
+    calls = Calls.concatenate(list(cells.spread(test, _chunks(signatures.bits, max(sets.shape)), "Testing signatures")))
+    empty = cells.detected()[:, 1] == 0
+    calls.best[empty], calls.confidence[empty] = NO_TYPE, 0
+    return calls
+
+
+def _test(sets: csr_array, tails: Floats, size_of: Ints, starts: Ints, bits: Ints) -> Calls:
+    overlaps = sets @ np.unpackbits(np.ascontiguousarray(bits.T), axis=0, count=sets.shape[1])
+    log_p = tails[size_of, overlaps.T]
+    scores, raw = (
+        abs(np.fmin.reduceat(p, starts, axis=1)) / np.log(10) for p in (log_benjamini_hochberg(log_p), log_p)
+    )
+    # Adjustment creates ties, so types are ranked before it.
+    raw = np.nan_to_num(raw)
+    second, first = np.sort(np.pad(raw, ((0, 0), (1, 0))), axis=1)[:, -2:].T
+    top = np.nan_to_num(scores).max(axis=1)
+    return Calls(
+        scores=scores.astype(np.float32),
+        best=np.where(first > 0, raw.argmax(axis=1), NO_TYPE),
+        confidence=(first - second) / (first + _LEAST_SCORE),
+        novelty=_LEAST_SCORE / (top + _LEAST_SCORE),
+        ambiguous=first == second,
+        novel=top <= _LEAST_SCORE,
+    )
+
+
+def _nearest_genes(genes: Floats, size: int, places: Floats) -> Ints:
+    if size == 0:
+        return np.zeros((len(places), 0), dtype=np.uint8)
+    # Rounding to float32 makes genes with equal values tie exactly.
+    keys = (np.einsum("ij,ij->i", genes, genes) - (2 * places.astype(np.float64)) @ genes.T).astype(np.float32)
+    limits = np.partition(keys, size - 1, axis=1)[:, size - 1 : size]
+    near = keys <= limits
+    surplus = np.count_nonzero(near, axis=1) - size
+    for row in np.flatnonzero(surplus):
+        near[row, np.flatnonzero(keys[row] == limits[row])[-surplus[row] :]] = False
+    return np.packbits(near, axis=1)
+
+
+def _chunks(rows: Floats | Ints, width: int) -> list[Floats | Ints]:
+    step = max(1, _CHUNK_VALUES // max(width, 1))
+    return [rows[start : start + step] for start in range(0, len(rows), step)]
+
+
+def _ranges(block: csr_array) -> tuple[Floats, Floats]:
+    low, high = np.zeros((2, block.shape[1]), dtype=block.dtype)
+    low[np.bincount(block.indices, minlength=len(low)) == block.shape[0]] = np.inf
+    np.minimum.at(low, block.indices, block.data)
+    np.maximum.at(high, block.indices, block.data)
+    return low, high
+
+
+def _widen(first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+    return np.minimum(first[0], second[0]), np.maximum(first[1], second[1])
+
+
+def _weighted_sums(means: Floats, block: csr_array, places: Floats) -> Floats:
+    return block.T @ places.astype(np.float64) - np.outer(means, places.sum(axis=0, dtype=np.float64))
