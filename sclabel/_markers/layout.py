@@ -68,10 +68,8 @@ def _with_types(table: Table, types: Sequence[str], genes: list[int], hints: Hin
 
 def _without_types(table: Table, genes: list[int], hints: Hints, sheet: str | None, *, headed: bool) -> Found:
     labels = (genes or [0])[0]
-    # T is a cell type as well as a statistic.
-    tested = holds_test_results(table) and any(
-        len(table.names[i]) > 1 for i in roles.find(table.names, *roles.TEST_RESULTS)
-    )
+    results = [table.names[i] for i in roles.find(table.names, *roles.TEST_RESULTS)]
+    tested = holds_test_results(table) and any(len(name) > 1 for name in results)  # T is a cell type too.
     weighted = any(i != labels for i in roles.find(table.names, "weight"))
     headless = not headed and likeness(table.names[:1]) > GENE_LIKE and is_numeric(table.names[1:])
     labelled = genes or not is_numeric(table.columns[0]) or _are_ids(table.columns[0])
@@ -120,11 +118,11 @@ def _are_ids(cells: Sequence[str]) -> bool:
 
 
 def _has_a_type_per_column(table: Table) -> bool:
-    ends_early = not all(table.columns[0])  # A row per type would then lack its name.
+    if not all(table.columns[0]):  # A row per type would lack its name.
+        return True
     genes = likeness(cell for column in table.columns for cell in column[:10])
-    return ends_early or (
-        genes - likeness(table.names[1:] or table.names) >= CLEARLY and likeness(table.columns[0]) >= genes - CLEARLY
-    )
+    headed_by_types = genes - likeness(table.names[1:] or table.names) >= CLEARLY
+    return headed_by_types and genes - likeness(table.columns[0]) <= CLEARLY
 
 
 def _has_a_type_per_row(rows: Rows) -> bool:
@@ -141,7 +139,7 @@ def _has_a_type_per_row(rows: Rows) -> bool:
     if all(len(row) > 1 and (is_blank(row[1]) or row[1] == row[0] or "://" in row[1]) for row in top):
         return True  # The descriptions of a GMT file.
     if len(top) > 1 and len({tuple(row[1:2]) for row in top}) == 1:
-        return True
+        return True  # One description for all sets.
     genes, first_row = likeness(cells), likeness(top[0][2:] or top[0][1:])
     if genes <= CLEARLY or (len(top[0]) > 2 and genes - first_row >= 2 * CLEARLY):
         return False

@@ -63,19 +63,16 @@ class Markers(Mapping[str, list[str]]):
         self._signature: pd.DataFrame | None = None
 
     @classmethod
-    def from_signature(cls, signature: pd.DataFrame) -> Self:
+    def from_signature(cls, signature: pd.DataFrame, members: Mapping[Any, Iterable[str]] | None = None) -> Self:
         """Make markers from a genes x types table of expression profiles, such as CIBERSORT's LM22.
 
-        Methods that need sets get each type's top 5% of genes, rounded up. The earlier gene wins a tie, and a gene at
-        the profile's lowest value is never a member. The rows of a repeated gene are averaged.
+        Methods that need sets get `members` or, by default, each type's top 5% of genes, rounded up. The earlier gene
+        wins a tie, and a gene at the profile's lowest value is never a member. Rows of a repeated gene are averaged.
         """
         profiles = _profiles(signature)
-        n_members = math.ceil(len(profiles) * PROFILE_MEMBERS_PERCENT / 100)
-        members = {}
-        for name, profile in profiles.items():
-            top = profile.sort_values(ascending=False, kind="stable").iloc[:n_members]
-            members[name] = top.index[top > profile.min()]
-        markers = cls(members)
+        markers = cls({name: _top_genes(profile) for name, profile in profiles.items()} if members is None else members)
+        if list(markers) != list(profiles) or not set(profiles.index).issuperset(markers.to_frame()["gene"]):
+            raise ValueError("`members` must name the signature's types, in its order, and only genes that it has.")
         markers._signature = profiles
         return markers
 
@@ -108,7 +105,7 @@ class Markers(Mapping[str, list[str]]):
         if unfit := [cell for row in rows for cell in row if not cell.strip() or {"\t", "\n", "\r"} & set(cell)]:
             raise ValueError(f"GMT cannot hold a blank name, or one with a tab or line break. Rename {some(unfit)}.")
         if self._signature is not None:
-            warn("GMT holds each type's top genes but not the signature. Keep that with `.signature.to_csv(path)`.")
+            warn("GMT holds each type's genes but not the signature. Keep that with `.signature.to_csv(path)`.")
         elif self._is_weighted():
             warn("GMT holds the genes but not their weights. Keep those with `.to_frame().to_csv(path)`.")
         with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
@@ -163,7 +160,7 @@ class Markers(Mapping[str, list[str]]):
         n_genes = len(set().union(*self._weights.values()))
         headline = f"Markers: {len(self):,} type{'s' * (len(self) != 1)}, {n_genes:,} gene{'s' * (n_genes != 1)}"
         if self._signature is not None:
-            return f"{headline}, the top of a continuous signature of {len(self._signature):,}"
+            return f"{headline}, and a continuous signature of {len(self._signature):,}"
         return f"{headline}, weighted" if self._is_weighted() else headline
 
     def _shown(self) -> list[tuple[str, str, str]]:
@@ -219,6 +216,12 @@ def _signed(
             raise ValueError(f"The weight of {gene!r} for {name!r} is {weight}. Give a finite number.")
         signed[str(gene)] = -abs(float(weight)) if str(gene) in absent else float(weight)
     return {gene: weight for gene, weight in signed.items() if weight} if given else signed
+
+
+def _top_genes(profile: pd.Series) -> list[str]:
+    n_members = math.ceil(len(profile) * PROFILE_MEMBERS_PERCENT / 100)
+    top = profile.sort_values(ascending=False, kind="stable").iloc[:n_members]
+    return top.index[top > profile.min()].tolist()
 
 
 def _profiles(signature: pd.DataFrame) -> pd.DataFrame:

@@ -116,7 +116,9 @@ def _lacks_first_heading(header: list[str], body: Rows) -> bool:
     if find(header[-1:], "gene") and likeness(row[-2] for row in body) >= GENE_LIKE:
         return False
     names = [row[0] for row in body]
-    return all(map(str.isdigit, names)) or (likeness(names) > 0 and not find(header[:1], "gene"))
+    if is_numeric(names):
+        return all(map(str.isdigit, names))
+    return likeness(names) > 0 and not find(header[:1], "gene")
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def derive_markers(
     n_genes
         The most markers per type. A type gets fewer if no more genes lie clearly above the other types.
     signature
-        Return a continuous signature for :func:`cibersort`: every type's mean counts per 10,000 for all the markers.
+        Add a continuous signature for :func:`cibersort`: every type's mean counts per 10,000 for all the markers.
     genes
         Choose among these genes only, such as the query's ``var_names`` where that is a panel.
     gene_symbols
@@ -57,7 +57,7 @@ def derive_markers(
 
     Returns
     -------
-    Each type's markers, best first; or, with `signature`, markers that hold the genes x types table as ``.signature``.
+    Each type's markers, best first. With `signature`, ``.signature`` holds the genes x types table.
 
     Examples
     --------
@@ -82,13 +82,14 @@ def derive_markers(
     bare = [name for name, best in zip(types, chosen, strict=True) if not len(best)]
     if len(bare) == len(types):
         raise ValueError(f"No gene tells the types of labels={labels!r} apart. Check that they belong to these cells.")
-    if signature:
-        union = pd.unique(np.concatenate(chosen))
-        means = group_means(cells.on("linear").select(union), codes, len(types))
-        return Markers.from_signature(pd.DataFrame(means.T, index=names[union], columns=list(types)))
     if bare:
         warn(f"No gene is clearly higher in {some(bare)} than in the other types, so they have no markers.")
-    return Markers({name: names[best] for name, best in zip(types, chosen, strict=True)})
+    members = {name: names[best] for name, best in zip(types, chosen, strict=True)}
+    if not signature:
+        return Markers(members)
+    union = pd.unique(np.concatenate(chosen))
+    means = group_means(cells.on("linear").select(union), codes, len(types))
+    return Markers.from_signature(pd.DataFrame(means.T, index=names[union], columns=list(types)), members)
 
 
 def _gene_names(var: pd.DataFrame, column: str | None) -> Names:

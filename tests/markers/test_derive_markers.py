@@ -62,10 +62,12 @@ def test_one_bulk_profile_per_type():
 
 
 def test_a_signature_holds_linear_means(reference):
-    signature = sl.tl.derive_markers(reference, "type", signature=True).signature
+    markers = sl.tl.derive_markers(reference, "type", signature=True)
+    signature = markers.signature
     counts = reference.to_df()
     means = (1e4 * counts.div(counts.sum(axis=1), axis=0)).groupby(reference.obs["type"], observed=True).mean().T
-    assert set(signature.index) == set().union(*sl.tl.derive_markers(reference, "type").values())
+    assert dict(markers) == sl.tl.derive_markers(reference, "type")
+    assert set(signature.index) == set().union(*markers.values())
     np.testing.assert_allclose(signature, means.loc[signature.index, signature.columns], rtol=1e-5)
 
 
