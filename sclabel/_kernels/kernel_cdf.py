@@ -27,6 +27,7 @@ _LANES = 8
 """Sums that are carried along together, in registers."""
 _TABLE_END = 10.0
 """Bandwidths that GSVA's table of the normal CDF covers."""
+_TABLE_STAIRS = int(_TABLE_END * STAIRS)
 
 
 def totals(levels: Levels) -> Ints:
@@ -79,8 +80,9 @@ def log_odds(shares: Floats) -> Floats:
 
 @functools.cache
 def _normal_table() -> Floats:
-    last = _TABLE_END * STAIRS
-    return ndtr(_TABLE_END * np.arange(last + 1) / last)
+    """Return the kernel at each whole stair, from the lowest. R gets the lower half by subtraction."""
+    upper = ndtr(_TABLE_END * np.arange(_TABLE_STAIRS + 1) / _TABLE_STAIRS)
+    return np.concatenate([1.0 - upper[:0:-1], upper])
 
 
 def _arguments(genes: csr_array, levels: Levels) -> tuple[Floats | Ints, ...]:
@@ -112,12 +114,13 @@ def _gaussian_in_order(
         own, entries = slice(starts[gene], starts[gene + 1]), slice(indptr[gene], indptr[gene + 1])
         x, bandwidth = values[own], bandwidths[gene]
         width = _pick(len(x), zero[gene], picked)
-        for target in range(width):
-            value = x[picked[target]]
-            for source in range(len(x)):
-                v = (value - x[source]) / bandwidth
-                cdf = table[np.uint32(min(abs(v), _TABLE_END) / _TABLE_END * (_TABLE_END * STAIRS))]
-                terms[np.uint64(source * width + target)] = 1.0 - cdf if v < 0 else cdf
+        for source in range(len(x)):
+            for target in range(width):
+                terms[np.uint64(source * width + target)] = x[np.uint64(picked[target])] - x[source]
+        for at in range(len(x) * width):  # The divisions have a loop of their own, which vectorises.
+            terms[at] = terms[at] / bandwidth / _TABLE_END * _TABLE_STAIRS
+        for at in range(len(x) * width):
+            terms[at] = table[np.uint32(int(min(max(terms[at], -_TABLE_STAIRS), _TABLE_STAIRS)) + _TABLE_STAIRS)]
         _add_in_order(terms, picked[:width], cells[entries], stored[entries], zero[gene], sequence, sums[own])
 
 

@@ -31,9 +31,12 @@ def walk_extremes(
     pattern = csc_array((np.ones(by_gene.nnz), by_gene.indices, by_gene.indptr), shape=by_gene.shape)
     sizes = np.bincount(by_gene.indices, minlength=n_sets)
     high, low = np.empty((2, len(positions), n_sets))
+    positions = np.ascontiguousarray(positions, dtype=np.int32)
     _walk(
-        np.argsort(positions, axis=1),
-        np.ascontiguousarray(positions, dtype=np.int32),
+        _in_order(
+            positions, np.zeros(n_genes + 1, np.uint32), np.empty((len(positions), members.shape[1] + 1), np.uint32)
+        ),
+        positions,
         np.ascontiguousarray(weights, dtype=np.float64),
         by_gene.indptr.astype(np.uint64),
         by_gene.indices.astype(np.uint32),
@@ -54,6 +57,20 @@ def farther_extreme(high: Floats, low: Floats) -> Floats:
 
 _TOTAL, _MISSES, _FLOOR, _RISEN, _HITS, _HIGH, _LOW = range(7)
 """The columns of a set's state, which fills one cache line."""
+
+
+@jit
+def _in_order(positions: Ints, gene_at: Ints, order: Ints) -> Ints:
+    """List each row's genes from the top. Positions are distinct, so this needs no sort, only a spare last column."""
+    for row in range(len(positions)):
+        for gene in range(positions.shape[1]):
+            gene_at[np.uint32(positions[row, gene])] = gene + 1
+        n_listed = np.uint64(0)
+        for position in range(len(gene_at)):
+            order[row, n_listed] = gene_at[position] - 1
+            n_listed += np.uint64(gene_at[position] != 0)
+            gene_at[position] = 0
+    return order
 
 
 @jit
@@ -81,7 +98,7 @@ def _walk(
             state[s, _TOTAL], state[s, _MISSES] = totals[row, s], n_genes - sizes[s]
             if state[s, _TOTAL] == 0:
                 state[s, _TOTAL], state[s, _FLOOR] = sizes[s], 1.0
-        for gene in order[row]:
+        for gene in order[row, :-1]:
             weight, above = weights[row, gene], positions[row, gene] - 1.0
             for at in range(indptr[gene], indptr[gene + 1]):
                 hit = sets[at]
