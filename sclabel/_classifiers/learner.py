@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from sclabel._classifiers.spec import Classifier, Reference, State
+from sclabel._classifiers.spec import Classifier, Reference, State, pack, unpack
 from sclabel._core.calls import Bools, Floats, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.options import check_count
@@ -75,10 +75,8 @@ class Learner(Classifier):
         """Train again on the measured genes."""
         if measured.all():
             return state
-        labels = state["example_labels"]
-        arrays = state["example_data"], state["example_indices"], state["example_indptr"]
-        values = csr_array(arrays, shape=(len(labels), len(measured)))[:, np.flatnonzero(measured)]
-        return self._trained({**state, "genes": state["genes"][measured]}, values, labels, 1)
+        values = unpack("examples", state)[:, np.flatnonzero(measured)]
+        return self._trained({**state, "genes": state["genes"][measured]}, values, state["labels"], 1)
 
     def _trained(self, plan: State, values: csr_array, labels: Ints, n_threads: int) -> State:
         values.sort_indices()
@@ -86,14 +84,7 @@ class Learner(Classifier):
         # BLAS may round differently on more threads, and training magnifies that.
         with limit_blas(1):
             model = self.train(examples, plan, np.random.default_rng(int(plan["seed"])), n_threads)
-        return {
-            **plan,
-            **model,
-            "example_labels": labels,
-            "example_data": values.data,
-            "example_indices": values.indices,
-            "example_indptr": values.indptr,
-        }
+        return {**plan, **model, **pack("examples", values), "labels": labels}
 
 
 def separating_genes(reference: Reference, n_genes: int) -> Ints:

@@ -15,10 +15,13 @@ from sclabel._core import threads
 from sclabel._core.calls import Calls, Floats, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.options import check_choice, check_count
+from sclabel._kernels.decomposition import principal_axes, project, z_scaling
 from sclabel._kernels.ensemble import OWN_ROWS, first_side, train_ensemble
 from sclabel._kernels.group_stats import group_means
+from sclabel._kernels.neighbors import nearest
 from sclabel._kernels.ranksum import SortedRows, rank_sum_z, sort_genes
 from sclabel._kernels.type_tree import FIRST, SECOND, check_parents, split_types
+from sclabel._kernels.variable_genes import variable_genes
 
 # The original's settings.
 _SIGNIFICANCE = 0.05
@@ -27,6 +30,10 @@ _CELLS_PER_SIDE = 1000
 
 _FEWEST_MARKERS = 20
 """Taken by rank where too few pass the test, as with a type of one cell."""
+_NEIGHBOURS, _COMPONENTS, _EMBEDDING_GENES, _LARGEST_Z = 20, 30, 1000, 10.0
+"""The graph for smoothing, made as Seurat and scanpy usually make theirs."""
+_CANDIDATE_NEIGHBOURS = 50_000
+"""A larger query is smoothed over evenly spaced cells, which keeps the search linear."""
 
 
 class _Decision(NamedTuple):
@@ -119,6 +126,10 @@ class SignacX(Learner):
         ensembles = np.split(state["ensembles"], np.cumsum(state["n_markers"] + OWN_ROWS))[:-1]
         share = functools.partial(_chances, state["splits"], list(map(_Decision, markers, ensembles)))
         shares, likeness = shares_and_likeness(share, state, query)
+        filled = np.flatnonzero(~np.isnan(likeness[:, 0]))
+        if self.smooth and len(filled) > _NEIGHBOURS:
+            cells = query.whole().take(filled)
+            shares[filled] = _smoothed(shares[filled], cells.memo("signacx", lambda: _neighbours(cells)))
         return verdict(shares, likeness)
 
     def _learn(
@@ -172,3 +183,21 @@ def _chances(splits: Ints, decisions: list[_Decision], block: csr_array) -> Floa
         chances[split == FIRST] *= first
         chances[split == SECOND] *= 1 - first
     return chances.T
+
+
+def _neighbours(cells: Cells) -> Ints:
+    """Return each cell's nearest cells, itself among them, in the query's own principal components."""
+    cells = cells.select(variable_genes(cells, _EMBEDDING_GENES))
+    scaling = z_scaling(cells, _LARGEST_Z)
+    points = project(cells, scaling, principal_axes(cells, scaling, _COMPONENTS)[1])
+    stride = -(-len(points) // _CANDIDATE_NEIGHBOURS)
+    return stride * nearest(points, points[::stride], _NEIGHBOURS, cells.n_threads)[0]
+
+
+def _smoothed(shares: Floats, neighbours: Ints) -> Floats:
+    """Where most of a cell's neighbours have one other type, give it their votes in place of its own shares."""
+    best, votes = shares.argmax(axis=1), np.zeros_like(shares)
+    for column in neighbours.T:
+        votes[np.arange(len(best)), best[column]] += 1
+    outvoted = (2 * votes.max(axis=1) > _NEIGHBOURS) & (votes.argmax(axis=1) != best)
+    return np.where(outvoted[:, None], votes / _NEIGHBOURS, shares)

@@ -11,7 +11,9 @@ import numpy as np
 from sclabel._core.calls import Floats
 from sclabel._core.jit import jit
 
-MOMENTUM = 0.9
+_MOMENTUM = 0.9
+_AT_REST = np.float32(1e-30)
+"""Without this floor, the velocity of an unused weight decays to subnormal numbers, which are slow."""
 
 
 class Layer(NamedTuple):
@@ -138,5 +140,6 @@ def _through_tanh(errors: Floats, outputs: Floats) -> None:
 @jit
 def _move(parameter: Floats, velocity: Floats, gradient: Floats, rate: np.float32) -> None:
     for at in range(len(parameter)):
-        velocity[at] = np.float32(MOMENTUM) * velocity[at] - rate * gradient[at]
+        speed = np.float32(_MOMENTUM) * velocity[at] - rate * gradient[at]
+        velocity[at] = speed if abs(speed) > _AT_REST else 0
         parameter[at] += velocity[at]

@@ -47,7 +47,8 @@ def first_side(ensemble: Floats, values: Floats) -> Floats:
 def _logistic(x: np.float32) -> np.float32:
     """Return 1 / (1 + exp(-x)) to float32's precision, by arithmetic that vectorises, which numba's exp does not."""
     one = np.float32(1)
-    y = min(abs(x), np.float32(32)) * np.float32(1 / 32)
+    # Beyond 16 the result is 1 in float32, and products of its tail would be subnormal, which is slow.
+    y = min(abs(x), np.float32(16)) * np.float32(1 / 32)
     # exp(y) - 1 by its series, then squared five times as (1 + e)^2 - 1, which keeps the digits of a small e.
     e = np.float32(1 / 720) + y * np.float32(1 / 5040)
     e = np.float32(1 / 6) + y * (np.float32(1 / 24) + y * (np.float32(1 / 120) + y * e))

@@ -63,6 +63,8 @@ def _vote(forest: Ints, features: Ints, votes: Ints) -> None:
             top = 0
             for word in range(n_words):
                 waiting[0, word] = ~np.uint64(0)
+        if not -len(votes) <= node < len(features) or (node >= 0 and top == len(features)):
+            raise ValueError("The model's forest is damaged. Fit the model again.")
         if node >= 0:
             here, below, yes = waiting[top], waiting[top + 1], features[node]
             for word in range(n_words):
