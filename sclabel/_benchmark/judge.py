@@ -121,13 +121,13 @@ class Judge:
         targets[(claims == n_types) & self.credit(columns.names)[:, :-1].any(axis=0)] = NO_TYPE
         targets = np.append(targets, NO_TYPE)[columns.codes]
         kept = np.unique(targets[targets != NO_TYPE])
-        judged_rows, truth = self._majority(rows)
+        judged_rows, truth = self.majority(rows)
         merged = np.empty((len(kept), len(judged_rows)), dtype=scores.dtype)
         for column, target in zip(merged, kept, strict=True):
             column[:] = np.fmax.reduce(scores[np.ix_(judged_rows, targets == target)], axis=1)
         return merged.T, np.where(np.isin(truth, kept), np.searchsorted(kept, truth), NO_TYPE)
 
-    def _majority(self, rows: Ints) -> tuple[Ints, Ints]:
+    def majority(self, rows: Ints) -> tuple[Ints, Ints]:
         """Return the rows that have a judged cell, and the commonest truth of each."""
         kept, n_types = self.judged & (rows != MISSING), len(self.truth.names)
         pairs, counts = np.unique(rows[kept].astype(np.int64) * n_types + self.truth.codes[kept], return_counts=True)
