@@ -1,7 +1,7 @@
 """From AnnData through the subsampling experiment to its table."""
 
 import functools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,15 @@ import pandas as pd
 from anndata import AnnData
 
 from sclabel._benchmark import subsample
+from sclabel._benchmark.judge import Judge
 from sclabel._core.calls import Ints
 from sclabel._core.columns import MISSING, Groups, as_groups, obs_groups
-from sclabel._core.genes import Orthologs
+from sclabel._core.genes import Names, Orthologs
 from sclabel._core.keys import check_key
+from sclabel._core.labels import read_types
 from sclabel._core.limits import MAX_TYPES, require_memory
 from sclabel._core.messages import some, warn
-from sclabel._core.options import check_count, check_range, look_up_method
+from sclabel._core.options import check_count, check_range, look_up_method, name_methods
 from sclabel._core.results import options_of, write_entry
 from sclabel._core.threads import limit_blas
 from sclabel._driver.classify import Seed, draw_seed
@@ -24,6 +26,8 @@ from sclabel._markers.convert import MarkersLike, as_markers
 from sclabel._scorers.registry import SCORERS
 from sclabel._scorers.spec import Scorer
 
+_AS_GIVEN = ("gsva", "ssgsea", "gsea", "ora", "cibersort", "metaneighbor", "aucell", "ucell")
+"""Scorers with a function of their own, which keeps values as given. Others get them as from `annotate`."""
 _ROW_BYTES = 200
 """Memory for one replicate's row of the table, while it is put together."""
 
@@ -46,11 +50,13 @@ def run_robustness(
     """Check everything, score the same replicates with each method, and store one long table."""
     check_key(adata, key, labels=False)
     check_count("n_repeats", n_repeats)
-    scorers, levels, seed = _name_methods(methods), _levels(percents), draw_seed(rng)
+    scorers = name_methods(methods, lambda method: look_up_method(method, SCORERS, Scorer), lambda scorer: scorer.name)
+    levels, seed = _levels(percents), draw_seed(rng)
     require_memory(_ROW_BYTES * len(scorers) * len(levels) * n_repeats, "The table of replicates", "Lower n_repeats.")
     clusters = _clusters(adata, groupby)
     markers = as_markers(markers)
-    judged, true_sets = _true_sets(_true_names(adata, truth, clusters), list(markers))
+    judged, names = _true_names(adata, truth, clusters)
+    true_sets = _true_sets(names, list(markers))
     for scorer in scorers.values():
         check_rows(scorer, len(clusters.names))
 
@@ -62,8 +68,8 @@ def run_robustness(
 
     measured = []
     for name, scorer in scorers.items():
-        rescale = scorer.name == "default"  # The one scorer without a function of its own, which keeps values as given.
-        scoring = prepare(rescale=rescale, sort=not scorer.ties_follow_gene_order)
+        rescale = scorer.name not in _AS_GIVEN
+        scoring = prepare(rescale=rescale, sort=rescale or not scorer.ties_follow_gene_order)
         rows, sets = scoring.rows.on(scorer.scale) if rescale else scoring.rows, scoring.matched.sets
         batches = subsample.plan(sets, rows.n_cells, levels, n_repeats, np.random.default_rng(seed))
         with limit_blas(rows.n_threads):
@@ -75,20 +81,6 @@ def run_robustness(
     params = {"groupby": groupby, "n_repeats": n_repeats, "percents": levels, "layer": layer, "rng": seed}
     params["methods"] = [{"name": name, "method": one.name, **options_of(one)} for name, one in scorers.items()]
     write_entry(adata, key, scoring.matched.info | {"method": "robustness", "params": params, "metrics": table})
-
-
-def _name_methods(methods: Any) -> dict[str, Scorer]:
-    if isinstance(methods, Mapping):
-        named = {str(name): look_up_method(method, SCORERS, Scorer) for name, method in methods.items()}
-    else:
-        listed = [methods] if isinstance(methods, str) or not isinstance(methods, Iterable) else methods
-        scorers = [look_up_method(method, SCORERS, Scorer) for method in listed]
-        named = {scorer.name: scorer for scorer in scorers}
-        if len(named) < len(scorers):
-            raise ValueError("methods holds one method twice. Pass a mapping from a name of your own to each.")
-    if not named:
-        raise ValueError(f"methods is empty. Choose from {some(SCORERS, 12)}.")
-    return named
 
 
 def _levels(percents: Sequence[int]) -> list[int]:
@@ -112,8 +104,8 @@ def _clusters(adata: AnnData, groupby: str | None) -> Groups:
     return clusters
 
 
-def _true_names(adata: AnnData, truth: str | Mapping[Any, Any], clusters: Groups) -> Groups:
-    """Return each cluster's true name: from the mapping, or the most frequent among its cells."""
+def _true_names(adata: AnnData, truth: str | Mapping[Any, Any], clusters: Groups) -> tuple[Ints, Names]:
+    """Return the clusters that have a truth, and its name: from the mapping, or the commonest among their cells."""
     if isinstance(truth, Mapping):
         keys, values = as_groups(list(truth)), as_groups(list(truth.values()))
         places = pd.Index(clusters.names).get_indexer(keys.names)
@@ -122,17 +114,13 @@ def _true_names(adata: AnnData, truth: str | Mapping[Any, Any], clusters: Groups
             raise KeyError(f"truth names {some(strangers)}, but the clusters are {some(clusters.names)}.")
         cluster_codes = np.append(places, MISSING)[keys.codes]
     else:
-        cluster_codes, values = clusters.codes, obs_groups(adata, truth, "truth")
-    known = (cluster_codes != MISSING) & (values.codes != MISSING)
-    votes = np.zeros((len(clusters.names), len(values.names) + 1), dtype=np.int64)
-    np.add.at(votes, (cluster_codes[known], values.codes[known] + 1), 1)
-    return Groups(votes.argmax(axis=1) - 1, values.names)  # Without a vote, the empty first column gives MISSING.
+        cluster_codes, values = clusters.codes, read_types(adata, truth, "truth")
+    judged, codes = Judge(values).majority(cluster_codes)
+    return judged, np.array(values.names, dtype=object)[codes]
 
 
-def _true_sets(truth: Groups, types: list[str]) -> tuple[Ints, Ints]:
-    """Return the clusters that have a truth, and its set; ``NO_TYPE`` where no set has that name."""
-    judged = np.flatnonzero(truth.codes != MISSING)
-    names = np.array(truth.names, dtype=object)[truth.codes[judged]]
+def _true_sets(names: Names, types: list[str]) -> Ints:
+    """Return the set of each true name, or ``NO_TYPE``."""
     sets = pd.Index(types, dtype=object).get_indexer(names)
     if (sets < 0).all():
         raise ValueError(
@@ -141,4 +129,4 @@ def _true_sets(truth: Groups, types: list[str]) -> tuple[Ints, Ints]:
         )
     if (sets < 0).any():
         warn(f"No marker set is named {some(pd.unique(names[sets < 0]))}, so those clusters always count as wrong.")
-    return judged, sets
+    return sets

@@ -26,22 +26,12 @@ def aucell(
 
     Parameters
     ----------
-    adata
-        Cells x genes, or clusters that were averaged elsewhere.
-    markers
-        The marker sets: a dict, a :class:`~sclabel.Markers`, a table or a path.
-    groupby
-        The column of ``obs`` whose clusters' means are scored. Without it, each row is.
+    adata, markers, groupby
+        As in :func:`annotate`. With `groupby` the clusters' means are scored; without it, each row.
     max_rank
         The rank at which the curve ends; 5% of the genes by default.
-    layer
-        The layer to read, or ``"raw"`` for ``.raw``.
-    orthologs
-        Pairs of gene names, for markers of another species.
-    key_added
-        The name of the result. It is written to ``obs``, ``obsm`` and ``uns`` as :doc:`/results` describes.
-    n_jobs
-        The number of threads; all usable cores by default.
+    layer, orthologs, key_added, n_jobs
+        As in :func:`annotate`. :doc:`/results` describes the keys written to ``obs``, ``obsm`` and ``uns``.
 
     Notes
     -----

@@ -29,9 +29,9 @@ def robustness(
 ) -> None:
     """Run the signature-subsampling experiment of Diaz-Mejia et al. 2019 on clusters of known type.
 
-    Each replicate keeps a random share of every marker set, and all methods score the same replicates. A named method
-    gets the values as its own function would, and ``"default"`` as :func:`annotate` would. See
-    :doc:`/methods/robustness`.
+    Each replicate keeps a random share of every marker set, and all methods score the same replicates. A method
+    that has a function of its own gets the values as given; others, such as ``"default"``, get them as from
+    :func:`annotate`. See :doc:`/methods/robustness`.
 
     ``uns[key_added]["metrics"]``, which :func:`sclabel.get.metrics` returns and :func:`sclabel.pl.robustness` draws,
     has the columns ``method``, ``percent``, ``repeat``, ``roc_auc``, ``pr_auc``, ``average_precision`` and

@@ -27,25 +27,15 @@ def ssgsea(
 
     Parameters
     ----------
-    adata
-        Cells x genes, or clusters that were averaged elsewhere.
-    markers
-        The marker sets: a dict, a :class:`~sclabel.Markers`, a table or a path.
-    groupby
-        The column of ``obs`` whose clusters' means are scored. Without it, each row is.
+    adata, markers, groupby
+        As in :func:`annotate`. With `groupby` the clusters' means are scored; without it, each row.
     alpha
         The exponent of a gene's weight, which is its rank.
     normalize
         Divide all scores by their range over all rows and sets. That changes no label, but a row's scores then depend
         on the other rows.
-    layer
-        The layer to read, or ``"raw"`` for ``.raw``.
-    orthologs
-        Pairs of gene names, for markers of another species.
-    key_added
-        The name of the result. It is written to ``obs``, ``obsm`` and ``uns`` as :doc:`/results` describes.
-    n_jobs
-        The number of threads; all usable cores by default.
+    layer, orthologs, key_added, n_jobs
+        As in :func:`annotate`. :doc:`/results` describes the keys written to ``obs``, ``obsm`` and ``uns``.
 
     Notes
     -----

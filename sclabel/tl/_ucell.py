@@ -30,26 +30,16 @@ def ucell(
 
     Parameters
     ----------
-    adata
-        Cells x genes, or clusters that were averaged elsewhere.
-    markers
-        The marker sets: a dict, a :class:`~sclabel.Markers`, a table or a path.
-    groupby
-        The column of ``obs`` whose clusters' means are scored. Without it, each row is.
+    adata, markers, groupby
+        As in :func:`annotate`. With `groupby` the clusters' means are scored; without it, each row.
     max_rank
         The rank at which all others are capped, and which zeros get. About the number of genes detected in a cell.
     negative_weight
         The factor of the negative markers' score.
     missing_genes
         Whether markers that the data lack count as not expressed, or are left out of their set.
-    layer
-        The layer to read, or ``"raw"`` for ``.raw``.
-    orthologs
-        Pairs of gene names, for markers of another species.
-    key_added
-        The name of the result. It is written to ``obs``, ``obsm`` and ``uns`` as :doc:`/results` describes.
-    n_jobs
-        The number of threads; all usable cores by default.
+    layer, orthologs, key_added, n_jobs
+        As in :func:`annotate`. :doc:`/results` describes the keys written to ``obs``, ``obsm`` and ``uns``.
 
     Notes
     -----
