@@ -12,6 +12,7 @@ from sclabel._core.genes import Orthologs
 from sclabel._core.inputs import open_expression
 from sclabel._core.keys import check_key
 from sclabel._core.limits import require_memory
+from sclabel._core.messages import notify, some
 from sclabel._core.results import Result, options_of, write_result
 from sclabel._core.scale import Values
 from sclabel._core.threads import count_threads, limit_blas
@@ -99,6 +100,9 @@ def score(
     matched, seed = scoring.matched, draw_seed(rng)
     rows = scoring.rows.on(scorer.scale) if rescale else scoring.rows
     check_rows(scorer, rows.n_cells)
+    weights = matched.sets.weights
+    if scorer.ignores_negative and len(unused := np.unique(weights.indices[weights.data < 0])):
+        notify(f"{scorer.name} does not use negative markers: {some(matched.listed[unused])}. The default does.")
     what = f"Scoring {rows.n_cells:,} rows for {len(matched.types):,} sets"
     require_memory(16.0 * rows.n_cells * len(matched.types), what, "Pass groupby=, or use fewer sets.")
     with limit_blas(rows.n_threads):

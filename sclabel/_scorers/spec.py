@@ -112,6 +112,8 @@ class Scorer(ABC):
     """Scores compare rows with each other, so they need at least two and change when rows are left out."""
     max_rows: ClassVar[int | None] = None
     """Set where the method is defined for clusters only."""
+    ignores_negative: ClassVar[bool] = False
+    """The method has no place for negative markers, so the driver names them."""
     ties_follow_gene_order: ClassVar[bool] = False
     """The scorer's own function passes genes in the matrix's order, as the original breaks ties by it.
 
