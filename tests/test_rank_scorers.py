@@ -96,6 +96,13 @@ def test_gsva_names_constant_markers(caplog):
     assert "'g5'" in caplog.text
 
 
+@pytest.mark.parametrize("method", ["gsva", "ssgsea", "aucell"])
+def test_unused_negative_markers_are_named(method, caplog):
+    with_negative = scores(method, ORACLE["means"], {"a": ["g1", "g2", "g3-"]})
+    assert "does not use negative markers: 'g3'" in caplog.text
+    np.testing.assert_array_equal(with_negative, scores(method, ORACLE["means"], {"a": ["g1", "g2"]}))
+
+
 def test_gsva_needs_rows_that_differ():
     with pytest.raises(ValueError, match="only 0 of 90"):
         scores("gsva", ORACLE["means"][[0, 0, 0]])

@@ -78,8 +78,15 @@ def run_robustness(
 
     index = pd.MultiIndex.from_product([list(scorers), levels, range(n_repeats)], names=["method", "percent", "repeat"])
     table = pd.DataFrame(np.concatenate(measured), index, subsample.METRICS).reset_index()
-    params = {"groupby": groupby, "n_repeats": n_repeats, "percents": levels, "layer": layer, "rng": seed}
-    params["methods"] = [{"name": name, "method": one.name, **options_of(one)} for name, one in scorers.items()]
+    options = [{"name": name, "method": one.name, **options_of(one)} for name, one in scorers.items()]
+    params = {
+        "groupby": groupby,
+        "methods": options,
+        "n_repeats": n_repeats,
+        "percents": levels,
+        "layer": layer,
+        "rng": seed,
+    }
     write_entry(adata, key, scoring.matched.info | {"method": "robustness", "params": params, "metrics": table})
 
 

@@ -54,7 +54,7 @@ def tabulate(cells: Cells, statistic: Statistic) -> GeneTables:
     """Work out the statistic of every gene that is not zero throughout, holding only some genes' values at a time."""
     n_stored, n_inexact = cells.sum(_survey)
     genes = np.flatnonzero(n_stored)
-    dtype = np.float64 if n_inexact else np.float32
+    dtype: type[np.floating[Any]] = np.float64 if n_inexact else np.float32
     values, statistics = np.empty(0, dtype), np.empty(0)
     lengths, kept = [np.empty(0, np.int64)], [np.empty(0, bool)]
     for span in _spans(n_stored[genes], max(PASS_VALUES, n_stored.sum() // MAX_PASSES + 1)):

@@ -7,6 +7,7 @@ of the cells.
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -57,7 +58,7 @@ def gaussian_cdf(genes: csr_array, levels: Levels, bandwidths: Floats) -> Floats
     for gene in np.flatnonzero((n_levels > _FEW) & (bandwidths > 0)):
         span = slice(*levels.indptr[gene : gene + 2])
         sums[span] = sweep_sums(levels.values[span], levels.counts[span], bandwidths[gene])
-    _gaussian_in_order(bandwidths, _normal_table(), *_arguments(genes, levels), sums)
+    _gaussian_in_order(bandwidths, _normal_table(), *_arguments(genes, levels, sums))
     return sums / np.repeat(n, n_levels)
 
 
@@ -65,7 +66,7 @@ def poisson_cdf(genes: csr_array, levels: Levels) -> Floats:
     """Return the mean Poisson kernel at each level of genes x cells, all from 0 to ``LARGEST_COUNT``."""
     sums = np.zeros(len(levels.values))
     window = np.empty((2, 2 * _poisson_reach(levels.values.max() + 0.5) + 2))
-    _poisson_in_order(levels.counts, window, *_arguments(genes, levels), sums)
+    _poisson_in_order(levels.counts, window, *_arguments(genes, levels, sums))
     return sums / np.repeat(totals(levels), np.diff(levels.indptr))
 
 
@@ -85,12 +86,12 @@ def _normal_table() -> Floats:
     return np.concatenate([1.0 - upper[:0:-1], upper])
 
 
-def _arguments(genes: csr_array, levels: Levels) -> tuple[Floats | Ints, ...]:
-    """Return the levels, each gene's entries, and room for the picked levels, their terms and every cell's level."""
+def _arguments(genes: csr_array, levels: Levels, sums: Floats) -> tuple[Any, ...]:
+    """Return what both kernels take: levels, entries, room for picked levels, terms and cells' levels, and `sums`."""
     room = max(_FEW * _FEW, np.diff(levels.indptr).max() * (_LOWEST + 1 + _HIGHEST)) + _LANES
     entries = genes.indices.astype(np.uint32), genes.indptr.astype(np.int64), levels.stored
     space = np.empty(_FEW, np.int64), np.zeros(room), np.empty(genes.shape[1], np.uint64)
-    return levels.values, levels.indptr, levels.zero, *entries, *space
+    return levels.values, levels.indptr, levels.zero, *entries, *space, sums
 
 
 @jit

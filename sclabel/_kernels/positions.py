@@ -55,7 +55,7 @@ def _merge(
             ordered[counts[first + levels[at]]] = at
             counts[first + levels[at]] += 1
             is_stored[genes[at]] = 1
-        passed, free = np.uint64(0), 1
+        passed, free = np.uint64(0), np.int64(1)
         for step in range(n_stored + 1):
             value, gene = -np.inf, np.uint32(n_genes)  # A last step, below everything, places the remaining defaults.
             if step < n_stored:

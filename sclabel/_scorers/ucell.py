@@ -28,7 +28,7 @@ class UCell(Scorer):
 
     def __post_init__(self) -> None:
         check_count("max_rank", self.max_rank, 2)
-        check_range("negative_weight", self.negative_weight, 0, np.finfo(np.float32).max)
+        check_range("negative_weight", self.negative_weight, 0, float(np.finfo(np.float32).max))
         check_choice("missing_genes", self.missing_genes, ("impute", "skip"))
 
     def score(self, rows: Cells, sets: GeneSets, rng: np.random.Generator) -> Scores:
