@@ -42,7 +42,7 @@ class CelliDTransfer(SignatureOptions, Classifier):
         genes = np.arange(reference.cells.n_genes)
         active = variable_genes(reference.cells, self.n_genes)
         space = Space.of(reference.cells, active, self.n_dims)
-        places = space.cells[np.argsort(reference.labels, kind="stable")].astype(np.float64)
+        places = space.cells[np.argsort(reference.labels, kind="stable")]
         starts = np.cumsum(reference.sizes) - reference.sizes
         # A lone type's centroid is the origin, which has no signature, so its cells stand in.
         if self.level == "group" and len(starts) > 1:

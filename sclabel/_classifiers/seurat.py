@@ -134,8 +134,8 @@ class Seurat(Classifier):
         if kept.n_cells >= min(self.k_weight, anchors.n_cells):
             return own, near, kept
         warn(
-            f"Only {len(kept.query):,} of Seurat's {len(anchors.query):,} anchors for {len(own):,} cells pass its filter, "
-            "so it uses them all. The query and the reference may have little in common: check the labels."
+            f"Only {len(kept.query):,} of Seurat's {len(anchors.query):,} anchors for {len(own):,} cells pass its "
+            "filter, so it uses them all. The query and the reference may have little in common: check the labels."
         )
         return own, near, anchors
 
@@ -148,8 +148,8 @@ class Seurat(Classifier):
         if anchors.n_cells < self.k_weight or n_dims < self.n_dims:
             warn(
                 f"Seurat's mapping rests on little: {len(anchors.query):,} anchors in {anchors.n_cells:,} of "
-                f"{query.n_cells:,} query cells. It uses n_dims={n_dims} and k_weight={n_voters}, where {self.n_dims} and "
-                f"{self.k_weight} were asked for. Check the labels, or give it more cells."
+                f"{query.n_cells:,} query cells. It uses n_dims={n_dims} and k_weight={n_voters}, where "
+                f"{self.n_dims} and {self.k_weight} were asked for. Check the labels, or give it more cells."
             )
         ballot = Ballot.of(anchors, near.score(anchors, self.k_score), state["labels"], embedding, n_voters)
         chunks = np.array_split(embedding, -(-len(embedding) // _VOTING_CELLS))
@@ -175,8 +175,8 @@ class Seurat(Classifier):
             if min(query.n_cells, len(genes)) > self.n_dims:
                 return _correlate(values, scaling, query, own, genes, self.n_dims)
             warn(
-                f"CCA needs more than n_dims={self.n_dims} query cells and varying genes, and has {query.n_cells:,} and "
-                f"{len(genes):,}. Seurat projects the query on the reference's principal axes instead."
+                f"CCA needs more than n_dims={self.n_dims} query cells and varying genes, and has {query.n_cells:,} "
+                f"and {len(genes):,}. Seurat projects the query on the reference's principal axes instead."
             )
         genes = np.flatnonzero(scaling.factor)
         return _Embedding(project(reference, scaling, axes), project(query, scaling, axes), genes, axes[genes])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
 from sclabel._core.calls import Floats, Ints
@@ -85,9 +86,9 @@ def principal_axes(cells: Cells, scaling: Scaling, n_dims: int) -> tuple[Floats,
     return np.sqrt(squares), dense @ left / np.sqrt(squares)
 
 
-def project(cells: Cells, scaling: Scaling, axes: Floats) -> Floats:
-    """Return the scaled cells times `axes`, in float32."""
-    return cells.stack(functools.partial(_project, scaling, np.ascontiguousarray(axes)))
+def project(cells: Cells, scaling: Scaling, axes: Floats, dtype: DTypeLike = np.float32) -> Floats:
+    """Return the scaled cells times `axes`, computed in float64 and kept as `dtype`."""
+    return cells.stack(functools.partial(_project, scaling, np.ascontiguousarray(axes), dtype))
 
 
 def cross_products(cells: Cells, scaling: Scaling) -> Floats:
@@ -125,8 +126,8 @@ def top_eigenpairs(matrix: Floats, k: int) -> tuple[Floats, Floats]:
     return values[order], np.ascontiguousarray(vectors[:, order])
 
 
-def _project(scaling: Scaling, axes: Floats, block: csr_array) -> Floats:
-    return scaling.apply(block).times(axes).astype(np.float32)
+def _project(scaling: Scaling, axes: Floats, dtype: DTypeLike, block: csr_array) -> Floats:
+    return scaling.apply(block).times(axes).astype(dtype, copy=False)
 
 
 def _add_products(scaling: Scaling, total: Floats, block: csr_array) -> None:

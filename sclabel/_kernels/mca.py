@@ -62,8 +62,10 @@ class Space(NamedTuple):
         scaling = Scaling(means[active], 1 / spreads[active], high[active])
         singular_values, axes = principal_axes(cells.select(active), scaling, n_dims)
         axes = axes * np.sqrt(cells.n_cells) / singular_values
-        places = project(every.select(active), scaling, axes)
-        sums = cells.sum(functools.partial(_weighted_sums, means), places[filled])
+        places = project(every.select(active), scaling, axes, np.float64)
+        sums = cells.sum(
+            functools.partial(_weighted_sums, means), places if cells.n_cells == len(places) else places[filled]
+        )
         return Space(
             places, sums / np.where(varies, cells.n_cells * (means - low), np.inf)[:, None], varies, scaling, axes
         )
@@ -156,4 +158,4 @@ def _widen(first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> tuple
 
 
 def _weighted_sums(means: Floats, block: csr_array, places: Floats) -> Floats:
-    return block.T @ places.astype(np.float64) - np.outer(means, places.sum(axis=0, dtype=np.float64))
+    return block.T @ places - np.outer(means, places.sum(axis=0))
