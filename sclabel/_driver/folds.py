@@ -78,7 +78,7 @@ def cross_validate(
     name: str, method: Classifier, folds: list[Fold], types: list[str], seed: int, n_genes: int | None
 ) -> dict[str, Any]:
     """Return one method's row of the benchmark. The figures pool the cells of all folds."""
-    parts, fold_f1, seconds = [], [], 0.0
+    parts, fold_f1, seconds = [], [], []
     for fold in progress(iter(folds), len(folds), name):
         run = functools.partial(
             classify, method, fold.training, fold.query.cells, seed, n_genes=n_genes, batches=fold.batches
@@ -88,10 +88,11 @@ def cross_validate(
             return {"error": trial.error}
         parts.append(trial.labels)
         fold_f1.append(Judge(Groups(fold.truth, types)).per_type(trial.labels.label).macro_f1)
-        seconds += trial.seconds
+        seconds.append(trial.seconds)
     judge, labels = Judge(Groups(np.concatenate([fold.truth for fold in folds]), types)), Labels.joined(parts, types)
     per_type = judge.per_type(labels.label)
-    row = judge.summary(labels) | {"macro_f1_min": min(fold_f1), "macro_f1_max": max(fold_f1), "seconds": seconds}
+    row = judge.summary(labels) | {"macro_f1_min": min(fold_f1), "macro_f1_max": max(fold_f1)}
+    row["seconds"] = float(np.median(seconds))  # The first fold may also pay for compiling.
     recalls = zip(types, np.where(per_type.n > 0, per_type.recall, np.nan), strict=True)
     return row | {RECALL + type_name: recall for type_name, recall in recalls} | {"error": ""}
 

@@ -29,7 +29,7 @@ class Design:
 
     rows: Ints
     settings: list[dict[str, Any]]
-    """The rows of the table that it answers for. A cap that cuts nothing is the full reference, and is not run again."""
+    """The rows of the table that it answers for. A cap that cuts nothing is the full reference, not run again."""
     bootstrap_seed: int | None = None
 
 

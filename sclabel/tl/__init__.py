@@ -3,13 +3,18 @@
 from sclabel.tl._annotate import annotate
 from sclabel.tl._aucell import aucell
 from sclabel.tl._benchmark import benchmark
+from sclabel.tl._cibersort import cibersort
 from sclabel.tl._coarsen import coarsen
 from sclabel.tl._consensus import consensus
 from sclabel.tl._derive_markers import derive_markers
 from sclabel.tl._evaluate import evaluate
 from sclabel.tl._fit import fit
+from sclabel.tl._gsea import gsea
 from sclabel.tl._gsva import gsva
+from sclabel.tl._metaneighbor import metaneighbor
+from sclabel.tl._ora import ora
 from sclabel.tl._reference_sweep import reference_sweep
+from sclabel.tl._review import review
 from sclabel.tl._robustness import robustness
 from sclabel.tl._ssgsea import ssgsea
 from sclabel.tl._transfer import transfer
@@ -20,13 +25,18 @@ __all__: list[str] = [
     "annotate",
     "aucell",
     "benchmark",
+    "cibersort",
     "coarsen",
     "consensus",
     "derive_markers",
     "evaluate",
     "fit",
+    "gsea",
     "gsva",
+    "metaneighbor",
+    "ora",
     "reference_sweep",
+    "review",
     "robustness",
     "ssgsea",
     "transfer",

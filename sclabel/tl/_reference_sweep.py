@@ -51,8 +51,8 @@ def reference_sweep(
     """Measure how the design of a reference changes the labels (Mölbert & Haghverdi 2023).
 
     Every method labels `adata` with every number of genes: from the full reference, from `n_repeats` subsets for each
-    cap, and from each source alone if there are several. Within a repeat the subsets are nested, and all methods see the
-    same ones. Each run is judged as by :func:`evaluate`; one that fails is a row with its error.
+    cap, and from each source alone if there are several. Within a repeat the subsets are nested, and all methods see
+    the same ones. Each run is judged as by :func:`evaluate`; one that fails is a row with its error.
 
     Two long tables go into ``uns[key_added]``: ``sl.get.metrics(adata, key_added)`` has a row for each run, and
     ``which="per_type"`` one for each run and true type. :doc:`/evaluating` defines the columns. Arguments that are not
@@ -74,8 +74,8 @@ def reference_sweep(
     bootstrap
         Also run :func:`weighted_bootstrap`, on the full reference and on each source.
     source_key
-        The column of ``reference.obs`` that says where each cell came from, as :func:`sclabel.pp.mosaic` writes it. In a
-        list or a mapping of references, each is a source.
+        The column of ``reference.obs`` that says where each cell came from, as :func:`sclabel.pp.mosaic` writes it. In
+        a list or a mapping of references, each is a source.
     genes
         A curated list, to which all runs are held.
 
