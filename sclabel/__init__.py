@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from sclabel._version import __version__ as __version__
+
 if TYPE_CHECKING:
     from sclabel import datasets, get, methods, pl, pp, tl
     from sclabel._markers.markers import Markers
@@ -10,7 +12,6 @@ if TYPE_CHECKING:
     from sclabel._model.io import load_model
     from sclabel._model.model import Model
 
-__version__ = "0.1.0"
 __all__ = ["Markers", "Model", "datasets", "get", "load_model", "methods", "pl", "pp", "read_markers", "tl"]
 
 _HOMES = {

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from sclabel._core.calls import Bools, Calls, Ints
 from sclabel._core.cells import Cells
+from sclabel._core.options import Options
 
 State = dict[str, NDArray[Any]]
 """All that a method learnt, as numeric arrays, so that it saves without pickle.
@@ -58,7 +59,7 @@ class Reference:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Classifier(ABC):
+class Classifier(Options, ABC):
     """A transfer method. Its fields are its options, each a value that JSON can hold."""
 
     name: ClassVar[str]

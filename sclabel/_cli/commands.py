@@ -1,6 +1,5 @@
 """What each command does: read, call the library, write."""
 
-import dataclasses
 import json
 import sys
 from argparse import Namespace
@@ -121,7 +120,6 @@ def _method(arguments: Namespace, registry: Mapping[str, Any]) -> Any:
     check_choice("--method", arguments.method, registry)
     options = {}
     for name, _, text in (setting.partition("=") for setting in arguments.set):
-        check_choice("--set", name, [field.name for field in dataclasses.fields(registry[arguments.method])])
         try:
             options[name] = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
         except json.JSONDecodeError:

@@ -1,12 +1,30 @@
 """Checks on the values of options, and the look-up of a method by its name."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from sclabel._core.messages import suggest
 
 M = TypeVar("M")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The base of every method's options."""
+
+    def __new__(cls, *_: object, **options: object) -> Self:
+        """Refuse an option that the method lacks, naming the nearest, as Python itself does only from 3.13."""
+        valid = [field.name for field in fields(cls)]
+        for name in options.keys() - valid:
+            raise TypeError(f"{cls.__name__} has no option {name!r}. {suggest(name, valid)}")
+        return super().__new__(cls)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Return each option's value."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 def check_choice(argument: str, value: object, choices: Collection[object]) -> None:

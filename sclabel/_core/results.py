@@ -1,6 +1,5 @@
 """The one result of every method: writing it into an AnnData, and reading it back."""
 
-import dataclasses
 import functools
 import importlib.metadata
 import json
@@ -13,12 +12,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData, ImplicitModificationWarning
 
-import sclabel
 from sclabel._core.calls import NO_TYPE, Bools, Calls, Ints
 from sclabel._core.colors import type_colors
 from sclabel._core.columns import MISSING, Groups, check_anndata, in_memory
 from sclabel._core.keys import FORMAT, FORMAT_KEY, STATUSES, SUFFIXES, UNKNOWN, check_key, is_ours
 from sclabel._core.messages import suggest, warn
+from sclabel._version import __version__
 
 _ASSIGNED, _AMBIGUOUS, _NOVEL, _TOO_FEW_GENES = range(len(STATUSES))
 LABEL_FIELDS = ("label", "best", "confidence", "novelty", "status")
@@ -107,11 +106,6 @@ def make_writable(adata: AnnData) -> None:
         adata.obs, adata.var = in_memory(adata.obs), in_memory(adata.var)
 
 
-def options_of(method: Any) -> dict[str, Any]:
-    """Return the fields of an options class, for the record in ``params``."""
-    return {field.name: getattr(method, field.name) for field in dataclasses.fields(method)}
-
-
 def storable(value: Any) -> Any:
     """Return the value in a form that h5ad and zarr both keep. What they cannot hold is recorded as text."""
     if value is None or isinstance(value, str | bool | int | float | np.generic | np.ndarray | pd.DataFrame):
@@ -165,4 +159,4 @@ def _as_table(values: Any) -> Any:
 @functools.cache
 def _versions() -> dict[str, str]:
     libraries = {name: importlib.metadata.version(name) for name in ("anndata", "numba", "numpy", "scipy")}
-    return {"sclabel": sclabel.__version__, **libraries}
+    return {"sclabel": __version__, **libraries}

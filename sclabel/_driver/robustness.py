@@ -18,7 +18,7 @@ from sclabel._core.labels import read_types
 from sclabel._core.limits import MAX_TYPES, require_memory
 from sclabel._core.messages import some, warn
 from sclabel._core.options import check_count, check_range, look_up_method, name_methods
-from sclabel._core.results import options_of, write_entry
+from sclabel._core.results import write_entry
 from sclabel._core.threads import limit_blas
 from sclabel._driver.classify import Seed, draw_seed
 from sclabel._driver.score import Scoring, check_rows, prepare_rows
@@ -78,7 +78,7 @@ def run_robustness(
 
     index = pd.MultiIndex.from_product([list(scorers), levels, range(n_repeats)], names=["method", "percent", "repeat"])
     table = pd.DataFrame(np.concatenate(measured), index, subsample.METRICS).reset_index()
-    options = [{"name": name, "method": one.name, **options_of(one)} for name, one in scorers.items()]
+    options = [{"name": name, "method": one.name, **one.as_dict()} for name, one in scorers.items()]
     params = {
         "groupby": groupby,
         "methods": options,

@@ -13,7 +13,7 @@ from sclabel._core.inputs import open_expression
 from sclabel._core.keys import check_key
 from sclabel._core.limits import require_memory
 from sclabel._core.messages import notify, some
-from sclabel._core.results import Result, options_of, write_result
+from sclabel._core.results import Result, write_result
 from sclabel._core.scale import Values
 from sclabel._core.threads import count_threads, limit_blas
 from sclabel._driver.classify import Seed, draw_seed
@@ -109,7 +109,7 @@ def score(
         calls = without_empty(call(scorer, rows, matched.sets, np.random.default_rng(seed)), rows.detected())
 
     too_few = shallow_among(matched.cells)
-    params = options_of(scorer) | {"layer": layer, "rescaled": rescale, "rng": seed}
+    params = scorer.as_dict() | {"layer": layer, "rescaled": rescale, "rng": seed}
     info = matched.info | {"method": scorer.name, "params": params, "adapts": scorer.relative}
     if groupby is not None:
         info["groupby"] = groupby

@@ -14,7 +14,7 @@ from sclabel._core.columns import Groups, obs_groups
 from sclabel._core.keys import check_key
 from sclabel._core.limits import require_memory
 from sclabel._core.messages import notify, warn
-from sclabel._core.results import Result, options_of, write_result
+from sclabel._core.results import Result, write_result
 from sclabel._driver.pairing import Query
 from sclabel._driver.pooling import pool
 from sclabel._model.model import Model
@@ -51,7 +51,7 @@ class Destination:
     ) -> None:
         """Flag shallow cells, pool by cluster if asked, and store the result."""
         calls, too_few = query.screen(calls)
-        params = options_of(method) | params | {"batch_key": self.batch_key}
+        params = method.as_dict() | params | {"batch_key": self.batch_key}
         info = query.info | extra | {"method": method.name, "params": params, "adapts": method.adapts}
         if self.groups is not None:
             calls = pool(calls, self.groups, ~too_few)

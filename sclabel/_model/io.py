@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import sclabel
 from sclabel._classifiers.registry import CLASSIFIERS
 from sclabel._core.files import replacing
 from sclabel._core.limits import require_memory
 from sclabel._model.model import Model
 from sclabel._model.profile import Profile
+from sclabel._version import __version__
 
 FORMAT = 1
 _HEADER = "sclabel_model"
@@ -32,9 +32,9 @@ def save_model(model: Model, path: str | os.PathLike[str]) -> None:
         )
     header = {
         "format": FORMAT,
-        "sclabel": sclabel.__version__,
+        "sclabel": __version__,
         "method": model.method.name,
-        "options": {field.name: getattr(model.method, field.name) for field in dataclasses.fields(model.method)},
+        "options": model.method.as_dict(),
         "types": model.types,
         "genes": model.var.index.tolist(),
         "identifiers": {str(name): column.to_numpy(dtype=object, na_value="") for name, column in model.var.items()},
@@ -84,7 +84,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
             ) from None
     raise ValueError(
         f"{path} is a {header['method']!r} model of format {header['format']} from a newer sclabel "
-        f"({header.get('sclabel')}); this is {sclabel.__version__}, which reads up to format {FORMAT}. Upgrade sclabel."
+        f"({header.get('sclabel')}); this is {__version__}, which reads up to format {FORMAT}. Upgrade sclabel."
     )
 
 

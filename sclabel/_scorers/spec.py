@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 from sclabel._core.calls import Bools, Calls, Floats, Ints
 from sclabel._core.cells import Cells
+from sclabel._core.options import Options
 from sclabel._core.scale import Scale
 
 UNMEASURED = -1
@@ -102,7 +103,7 @@ class Scores:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scorer(ABC):
+class Scorer(Options, ABC):
     """A marker method. Its fields are its options, each a value that JSON can hold."""
 
     name: ClassVar[str]
