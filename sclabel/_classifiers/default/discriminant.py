@@ -18,6 +18,7 @@ _EVENNESS = 0.5
 _LEAST_VARIANCE = 0.02
 """Of a cell of unit length, over all markers. Real cells have over 0.1; a reference of one cell a type shows none."""
 _LEVELLING = 0.5
+_JS = 1
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,9 @@ class Discriminant:
 
         middle = centres.mean(axis=0)
         contrasts = centres - middle
+        noise = _JS * covariance.diagonal() / np.bincount(summary.labels)[:, None].astype(np.float32)
+        signal = centres.var(axis=0) + TINY
+        contrasts *= signal / (signal + noise)
         weights = linalg.cho_solve(linalg.cho_factor(covariance, check_finite=False), contrasts.T, check_finite=False)
         # A small type's mean lies too far out by its own noise, and in another study every type lies nearer the
         # middle. Both would hand cells to the central types, so distances from the middle are partly levelled.

@@ -9,7 +9,7 @@ from sclabel._core.calls import Floats, Ints
 
 _PER_PAIR = 20
 """Markers that each type gets against each rival."""
-_N_MARKERS = (100, 2000)
+_N_MARKERS = (300, 2000)
 """Few types get more markers each, so that a shallow cell has some, and many get fewer, so that training is quick."""
 _MAX_RIVALS = 24
 """A type that is told from this many of its nearest is told from the rest too."""

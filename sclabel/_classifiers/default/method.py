@@ -40,6 +40,7 @@ class Default(Classifier):
     """
 
     name: ClassVar[str] = "default"
+    refits: ClassVar[bool] = True
     adapt: bool = True
 
     def __post_init__(self) -> None:

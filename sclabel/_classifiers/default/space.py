@@ -14,7 +14,7 @@ _SPARE_COMPONENTS = 10
 _POWER_STEPS = 3
 _FLAT = 1e-3
 """An axis this much shorter than the longest is rounding error."""
-_ADD = 1.0
+_ADD = 0.7
 
 
 @dataclass(frozen=True)
