@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
+from sclabel._core.calls import Calls
 from sclabel._core.cells import Cells
 from sclabel._core.columns import Groups, obs_groups
 from sclabel._core.genes import Orthologs
@@ -22,6 +24,7 @@ from sclabel._driver.sets import MatchedSets, match_sets
 from sclabel._kernels.group_stats import group_means
 from sclabel._markers.convert import as_markers
 from sclabel._scorers.calling import call
+from sclabel._scorers.evidence import candidates_by_row, candidates_by_type, marker_evidence
 from sclabel._scorers.spec import Scorer
 
 
@@ -110,7 +113,20 @@ def score(
 
     too_few = shallow_among(matched.cells)
     params = scorer.as_dict() | {"layer": layer, "rescaled": rescale, "rng": seed}
-    info = matched.info | {"method": scorer.name, "params": params, "adapts": scorer.relative}
+    info = matched.info | {"method": scorer.name, "params": params, "adapts": scorer.relative or scorer.adapts}
+    info["evidence"] = _evidence(scoring, matched.cells.on("log") if rescale else matched.cells, calls)
     if groupby is not None:
         info["groupby"] = groupby
     write_result(adata, key, Result(calls, matched.types, info, scoring.groups, too_few))
+
+
+def _evidence(scoring: Scoring, cells: Cells, calls: Calls) -> pd.DataFrame:
+    """Return the genes for and against the call on each cluster or, without clusters, on the rows of each type."""
+    matched, groups = scoring.matched, scoring.groups
+    if groups is None:
+        codes, names, candidates = calls.best, matched.types, candidates_by_type(calls)
+    else:
+        codes, names, candidates = groups.codes, list(groups.names), candidates_by_row(calls)
+    return marker_evidence(
+        cells, codes, candidates, matched.sets, group_names=names, types=matched.types, listed=matched.listed
+    )

@@ -1,11 +1,20 @@
 """The rule that turns any scorer's numbers into calls."""
 
+import functools
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from sclabel._core.calls import NO_TYPE, Bools, Calls, Floats, Ints
 from sclabel._core.cells import Cells
-from sclabel._scorers.spec import GeneSets, Scorer, Scores
+from sclabel._kernels.lookup import values_at
+from sclabel._scorers.spec import GeneSets, Scorer
+
+_SCORES_PER_BLOCK = 2**20
+_HUGE = 1e300
+"""Stands for an infinite score, so that differences stay defined."""
 
 
 def call(scorer: Scorer, rows: Cells, sets: GeneSets, rng: np.random.Generator) -> Calls:
@@ -13,41 +22,62 @@ def call(scorer: Scorer, rows: Cells, sets: GeneSets, rng: np.random.Generator) 
     scores = scorer.score(rows, sets, rng)
     if scores.calls is not None:
         return scores.calls
-    best, tied, lead = _rank(scores)
-    detected = _detected_share(rows, sets)[np.arange(len(best)), best]
-    return Calls(
-        scores=scores.values,
-        best=np.where(np.isnan(scores.values).all(axis=1) | (tied & (detected == 0)), NO_TYPE, best),
-        confidence=np.where(detected > 0, 0.5 + lead / 2, 0.0),
-        novelty=1 - detected,
-        ambiguous=tied,
-        novel=detected == 0,
-        details=scores.details,
-    )
+    keys = [scores.values] if scores.tiebreak is None else [scores.values, scores.tiebreak]
+    decide = functools.partial(_decide, sets.members(rows.n_genes))
+    return Calls(scores.values, *rows.stack(decide, *keys, max_rows=rows_per_block(sets)), details=scores.details)
 
 
-def _rank(scores: Scores) -> tuple[Ints, Bools, Floats]:
-    """Return each row's best set, whether another ties with it, and its lead as a share of the row's range."""
-    values = np.nan_to_num(scores.values.astype(np.float64), nan=-np.inf, posinf=1e300, neginf=-1e300)
+def rows_per_block(sets: GeneSets) -> int:
+    """Return how many rows may be judged at once, so that memory stays flat however many sets there are."""
+    return max(1, _SCORES_PER_BLOCK // sets.n_sets)
+
+
+def mean_over_genes(block: csr_array) -> Floats:
+    """Return the level against which each row's genes count as detected."""
+    return block.sum(axis=1) / block.shape[1]
+
+
+def is_detected(values: Floats, level: Floats) -> Bools:
+    """Whether values are above zero and reach `level`.
+
+    In a droplet cell any count does. In a cluster's mean, where ambient RNA leaves few zeros, a trace does not. The
+    rule needs no unit, so it also serves values that are scored as given.
+    """
+    return (values > 0) & (values >= level)
+
+
+def _decide(members: csr_array, block: csr_array, values: Floats, *tiebreak: Floats) -> tuple[NDArray[Any], ...]:
+    """Return the fields of `Calls` that follow the scores, in their order."""
+    values = _ordered(values)
     leaders = values == values.max(axis=1, keepdims=True)
-    if scores.tiebreak is not None:
-        tiebreak = np.where(leaders, np.nan_to_num(scores.tiebreak, nan=-1e30), -np.inf)
-        leaders &= tiebreak == tiebreak.max(axis=1, keepdims=True)
-    ordered = np.sort(values, axis=1)
-    lowest = np.where(values > -np.inf, values, np.inf).min(axis=1)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        lead = (ordered[:, -1] - ordered[:, max(-2, -values.shape[1])]) / (ordered[:, -1] - lowest)
-    return leaders.argmax(axis=1), leaders.sum(axis=1) > 1, np.nan_to_num(lead).clip(0, 1)
+    for key in tiebreak:
+        among_leaders = np.where(leaders, _ordered(key), -np.inf)
+        leaders &= among_leaders == among_leaders.max(axis=1, keepdims=True)
+    best, n_leaders = leaders.argmax(axis=1), leaders.sum(axis=1)
+    n_defined = np.count_nonzero(values > -np.inf, axis=1)
+    share = _detected_share(block, members[best])
+    novel = share == 0
+    no_evidence = (n_defined == 0) | (novel & (n_leaders == n_defined) & (n_leaders > 1))
+    confidence = np.where(novel, 0, _margin(values, best))
+    return np.where(no_evidence, NO_TYPE, best), confidence, 1 - share, n_leaders > 1, novel
 
 
-def _detected_share(rows: Cells, sets: GeneSets) -> Floats:
-    """Return rows x sets: the weighted share of markers that are above zero and reach the row's mean over genes."""
-    members = sets.members(rows.n_genes)
-    totals = np.maximum(members.sum(axis=1), np.finfo(float).tiny)
+def _ordered(values: Floats) -> Floats:
+    """Return a copy in which NaN ranks last."""
+    return np.nan_to_num(values.astype(np.float64), copy=False, nan=-np.inf, posinf=_HUGE, neginf=-_HUGE)
 
-    def share(block: csr_array) -> Floats:
-        means = np.repeat(block.sum(axis=1) / block.shape[1], np.diff(block.indptr))
-        detected = csr_array(((block.data > 0) & (block.data >= means), block.indices, block.indptr), block.shape)
-        return ((detected @ members.T).toarray() / totals).astype(np.float32)
 
-    return rows.stack(share)
+def _margin(values: Floats, best: Ints) -> Floats:
+    """Return the lead over the runner-up, as a share of the way down to zero or, if lower, to the last set."""
+    floor = values.min(axis=1, initial=0, where=values > -np.inf)
+    top = values.max(axis=1).clip(min=floor)
+    second = values.max(axis=1, initial=-np.inf, where=np.arange(values.shape[1]) != best[:, None]).clip(min=floor)
+    return (top - second) / np.where(top > floor, top - floor, 1)
+
+
+def _detected_share(block: csr_array, markers: csr_array) -> Floats:
+    """Return the share, by weight, of each row's own `markers` that it has detected."""
+    rows = np.repeat(np.arange(block.shape[0]), np.diff(markers.indptr))
+    detected = is_detected(values_at(block, markers), mean_over_genes(block)[rows])
+    totals = np.bincount(rows, markers.data, block.shape[0])
+    return np.bincount(rows, markers.data * detected, block.shape[0]) / np.where(totals > 0, totals, 1)

@@ -111,6 +111,8 @@ class Scorer(Options, ABC):
     """The scale to which `annotate` brings values. The scorer's own function keeps them as given."""
     relative: ClassVar[bool] = False
     """Scores compare rows with each other, so they need at least two and change when rows are left out."""
+    adapts: ClassVar[bool] = False
+    """Scores use the other rows where there are any, though one row is enough."""
     max_rows: ClassVar[int | None] = None
     """Set where the method is defined for clusters only."""
     ignores_negative: ClassVar[bool] = False

@@ -29,6 +29,7 @@ class MarkerDefault(Scorer):
     """The default method of :func:`sclabel.tl.annotate`."""
 
     name: ClassVar[str] = "default"
+    adapts: ClassVar[bool] = True
 
     def score(self, rows: Cells, sets: GeneSets, rng: np.random.Generator) -> Scores:
         """Return the chance that each set names each row, with the calls."""
