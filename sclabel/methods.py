@@ -13,12 +13,20 @@ from sclabel._classifiers.singlecellnet import SingleCellNet
 from sclabel._classifiers.singler import SingleR
 from sclabel._scorers.aucell import AUCell
 from sclabel._scorers.cellid import CelliDMarkers
+from sclabel._scorers.cibersort import Cibersort
 from sclabel._scorers.default import MarkerDefault
+from sclabel._scorers.gsea import GSEA
 from sclabel._scorers.gsva import GSVA
+from sclabel._scorers.metaneighbor import MetaNeighbor
+from sclabel._scorers.ora import ORA
 from sclabel._scorers.ssgsea import SsGSEA
 from sclabel._scorers.ucell import UCell
 
 __all__: list[str] = [
+    "GSEA",
+    "ORA",
+    "Cibersort",
+    "MetaNeighbor",
     # one name a line
     "CelliD",
     "Seurat",
