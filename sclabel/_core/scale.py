@@ -106,7 +106,8 @@ def _as_log(sample: csr_array, base: float) -> Values:
     if normalised and np.allclose(totals, typical, rtol=_SAME_TOTAL):
         return Values("log", base, 1.0 if math.isclose(typical, TOTAL, rel_tol=_SAME_TOTAL) else TOTAL / typical)
     linear = np.expm1(sample.data * math.log(base))
-    if normalised or np.allclose(linear, np.round(linear), rtol=_SAME_TOTAL):
+    never_normalised = linear.min() < 1.5 and np.allclose(linear, np.round(linear), rtol=_SAME_TOTAL)
+    if normalised or never_normalised:
         return Values("log", base)
     # Genes were removed after normalising, or size factors were used. Each cell's own factor is then better than
     # one from the total that is left, and only the unit is in doubt: per million becomes per 10,000.
