@@ -72,7 +72,7 @@ class SignacX(Learner):
     --------
     >>> import sclabel as sl
     >>> query, reference, _ = sl.datasets.pbmc()
-    >>> tree = {"CD14+ Monocyte": "Myeloid", "Dendritic": "Myeloid"}
+    >>> tree = {"Monocyte": "Myeloid", "Dendritic cell": "Myeloid"}
     >>> sl.tl.transfer(query, reference, "cell_type", method=sl.methods.SignacX(tree=tree, n_networks=20))
     """
 

@@ -42,7 +42,7 @@ class SingleCellNet(Learner):
     n_pairs
         The most pairs for each type.
     n_random
-        Shuffled cells in the random class, but no more than the reference has. 0 leaves the class out.
+        Shuffled cells in the random class, but no more than the largest type has. 0 leaves the class out.
     n_trees
         Trees in the forest. Training time is in proportion.
     max_cells
@@ -85,7 +85,9 @@ class SingleCellNet(Learner):
         # Where no pair varies, one that is never true leaves the trees to vote by the types' sizes.
         pairs = np.array(list(dict.fromkeys(found)) or [(0, 0)])
         features = _compare(by_gene, pairs).T
-        shuffled = rng.permuted(rng.permuted(features, axis=0)[: self.n_random], axis=1)
+        # A random class larger than every type would win most real cells too.
+        n_random = min(self.n_random, examples.sizes.max())
+        shuffled = rng.permuted(rng.permuted(features, axis=0)[:n_random], axis=1)
         classes = np.append(examples.labels, np.full(len(shuffled), len(correlations)))
         forest = grow_forest(np.vstack([features, shuffled]), classes, self.n_trees, rng, n_threads)
         return {"pairs": pairs, "forest": forest, **type_profiles(examples)}
