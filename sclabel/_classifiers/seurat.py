@@ -11,7 +11,7 @@ from sclabel._classifiers.seurat_anchors import Anchors, Ballot, Neighbourhoods,
 from sclabel._classifiers.spec import Classifier, Reference, State, pack, unpack
 from sclabel._core.calls import NO_TYPE, Bools, Calls, Floats, Ints
 from sclabel._core.cells import Cells
-from sclabel._core.messages import warn
+from sclabel._core.messages import notify, warn
 from sclabel._core.options import check_choice, check_count, check_range
 from sclabel._kernels.decomposition import Scaling, cross_products, principal_axes, project, top_eigenpairs, z_scaling
 from sclabel._kernels.neighbors import nearest
@@ -38,7 +38,7 @@ class Seurat(Classifier):
     After Stuart et al. (2019), doi:10.1016/j.cell.2019.05.031, as in Seurat 4's ``FindTransferAnchors`` and
     ``TransferData``. It works on log-normalised values. The confidence is the label's share of the anchors' vote.
     Unlike the original, it finds neighbours exactly, and where there are too few cells or anchors for its settings it
-    shrinks them with a warning instead of stopping.
+    shrinks them, and says so, instead of stopping.
 
     Parameters
     ----------
@@ -145,12 +145,12 @@ class Seurat(Classifier):
         n_voters, n_dims = self.k_weight, embedding.shape[1]
         if anchors.n_cells < self.k_weight:
             n_voters = min(self.k_weight, max(self.k_anchor, len(anchors.query) // _ANCHORS_PER_VOTER))
-        if anchors.n_cells < self.k_weight or n_dims < self.n_dims:
             warn(
-                f"Seurat's mapping rests on little: {len(anchors.query):,} anchors in {anchors.n_cells:,} of "
-                f"{query.n_cells:,} query cells. It uses n_dims={n_dims} and k_weight={n_voters}, where "
-                f"{self.n_dims} and {self.k_weight} were asked for. Check the labels, or give it more cells."
+                f"Seurat's mapping rests on little: {len(anchors.query):,} anchors, in {anchors.n_cells:,} of "
+                f"{query.n_cells:,} query cells. It uses k_weight={n_voters}, not {self.k_weight}. Check the labels."
             )
+        if n_dims < self.n_dims:
+            notify(f"Seurat uses {n_dims} dimensions, not {self.n_dims}, as the reference has no more.")
         ballot = Ballot.of(anchors, near.score(anchors, self.k_score), state["labels"], embedding, n_voters)
         chunks = np.array_split(embedding, -(-len(embedding) // _VOTING_CELLS))
         votes = np.concatenate(list(query.spread(ballot.vote, chunks, "Weighing anchors")))

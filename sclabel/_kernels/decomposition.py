@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from sclabel._core.calls import Floats, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.jit import jit
+from sclabel._core.threads import limit_blas
 from sclabel._kernels.group_stats import group_stats
 
 _SMALL = 500
@@ -116,12 +117,14 @@ def top_eigenpairs(matrix: Floats, k: int) -> tuple[Floats, Floats]:
     start = np.cos(np.arange(size) ** 2)  # Fixed, so that results repeat, and unlike any pattern in data.
     if not (matrix @ start).any():
         return np.zeros(0), np.zeros((size, 0))
-    if size <= max(_SMALL, 4 * k):
-        values, vectors = eigh(matrix @ np.eye(size), subset_by_index=(max(size - k, 0), size - 1))
-    else:
-        if isinstance(matrix, np.ndarray):  # Reading one triangle halves the traffic to memory.
-            matrix = LinearOperator(matrix.shape, functools.partial(blas.dsymv, 1.0, matrix.T), dtype=np.float64)
-        values, vectors = eigsh(matrix, k, which="LA", v0=start, tol=_ROUNDING)
+    # These solvers take many small steps, at each of which further threads would only wait for one another.
+    with limit_blas(1):
+        if size <= max(_SMALL, 4 * k):
+            values, vectors = eigh(matrix @ np.eye(size), subset_by_index=(max(size - k, 0), size - 1))
+        else:
+            if isinstance(matrix, np.ndarray):  # Reading one triangle halves the traffic to memory.
+                matrix = LinearOperator(matrix.shape, functools.partial(blas.dsymv, 1.0, matrix.T), dtype=np.float64)
+            values, vectors = eigsh(matrix, k, which="LA", v0=start, tol=_ROUNDING)
     order = np.argsort(-values)[: np.count_nonzero(values > _ROUNDING * values.max())]
     return values[order], np.ascontiguousarray(vectors[:, order])
 
