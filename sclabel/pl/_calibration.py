@@ -32,7 +32,7 @@ def calibration(adata: AnnData, key: Keys = "evaluate", truth: str | None = None
         entries = []
         for name, bins in tables.items():
             style = method_line(evaluation.results.index(name))
-            [line] = ax.plot(bins["confidence"], bins["accuracy"], label=name, linewidth=1, **style)
+            [line] = ax.plot(bins["confidence"], bins["accuracy"], label=name, linewidth=1, alpha=0.6, **style)
             areas = 6 + 120 * np.asarray(bins["n_cells"]) / bins["n_cells"].sum()
             ax.scatter(bins["confidence"], bins["accuracy"], areas, color=style["color"], linewidth=0, clip_on=False)
             entries.append((line, f"{name} ({errors[name]:.3f})"))

@@ -24,8 +24,8 @@ _SIGNIFICANT = 0.05
 def confidence(adata: AnnData, key: Keys = "evaluate", truth: str | None = None, *, ax: Axes | None = None) -> Axes:
     """Draw the confidence of right and of wrong calls: for each true type of one result, or for each of several.
 
-    Boxes show the quartiles, and whiskers the 5th and 95th percentiles. A star marks a difference at p < 0.05 by Welch's
-    t-test. The arguments are those of :func:`roc`.
+    Boxes show the quartiles, and whiskers the 5th and 95th percentiles. A star marks a difference at p < 0.05 by
+    Welch's t-test. The arguments are those of :func:`roc`.
 
     Examples
     --------
@@ -70,5 +70,5 @@ def _draw_boxes(ax: Axes, boxes: pd.DataFrame, rows: Floats, color: str) -> Arti
     low, first, median, third, high = (boxes[name].to_numpy() for name in QUANTILES)
     ax.hlines(rows, low, high, color=color, linewidth=1)
     bars = ax.barh(rows, third - first, 0.32, first, color=color, edgecolor=color, linewidth=1)
-    ax.vlines(median, rows - 0.16, rows + 0.16, color="black", linewidth=1)
+    ax.scatter(median, rows, 12, "white", edgecolor=color, linewidth=1, zorder=3)
     return bars[0]

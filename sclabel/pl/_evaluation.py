@@ -36,7 +36,7 @@ class Evaluation:
 
 
 def find_evaluation(adata: AnnData, key: Keys, truth: str | None) -> Evaluation:
-    """Return the stored evaluation `key`; or the results `key`, judged against `truth` or as an evaluation stored them."""
+    """Return the stored evaluation `key`, or else the results `key`: judged against `truth`, or as they were stored."""
     check_anndata(adata)
     keys = as_keys(key)
     stored = [name for name, entry in adata.uns.items() if is_ours(entry) and entry.get("method") == "evaluate"]

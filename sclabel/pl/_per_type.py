@@ -21,8 +21,8 @@ def per_type(
 ) -> Axes:
     """Draw one figure for each true type: as bars in the types' colours for one result, as points for several.
 
-    `metric` is ``"f1"``, ``"precision"``, ``"recall"``, ``"unknown"`` or another column of the per-type table. The other
-    arguments are those of :func:`roc`.
+    `metric` is ``"f1"``, ``"precision"``, ``"recall"``, ``"unknown"`` or another column of the per-type table. The
+    other arguments are those of :func:`roc`.
 
     Examples
     --------

@@ -9,7 +9,7 @@ import numpy as np
 from anndata import AnnData
 
 from sclabel import get
-from sclabel.pl._style import ROW, SIDE, canvas, caption, dodged, legend, method_line, name_axis, title_of
+from sclabel.pl._style import ROW, SIDE, canvas, caption, dodged, legend, method_line, title_of
 from sclabel.pl._tables import check_metric, chosen_methods
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def robustness(
             entries.append(
                 (ax.plot(places, medians, marker="o", markersize=3, linewidth=1, label=name, **style)[0], name)
             )
-        name_axis(ax, "x", [str(level) for level in levels])
+        ax.set_xticks(range(len(levels)), [str(level) for level in levels])
         caption(ax, x="Markers kept (%)", y=title_of(metric))
         legend(ax, entries)
     return ax

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -24,6 +25,7 @@ SIDE = 24
 """The side of a plot whose size does not depend on the data."""
 _MARGIN_INCHES = 0.1
 _LEGEND_ROWS = 24
+_TITLE_LETTERS = 42
 
 _TITLES = {
     "average_precision": "Average precision",
@@ -96,7 +98,7 @@ def caption(ax: Axes, *, x: str = "", y: str = "", title: str = "") -> None:
     ax.set_xlabel(x, parse_math=False)
     ax.set_ylabel(y, parse_math=False)
     if title:
-        ax.set_title(title, parse_math=False, fontsize="medium")
+        ax.set_title(textwrap.fill(title, _TITLE_LETTERS), parse_math=False, fontsize="medium")
 
 
 def title_of(metric: str) -> str:

@@ -37,6 +37,7 @@ def draw_points(ax: Axes, table: pd.DataFrame) -> None:
         rows = np.arange(len(table)) + offset
         [points] = ax.plot(table[name].to_numpy(), rows, linestyle="", markersize=4, label=name, **method_marker(at))
         entries.append((points, name))
+    ax.locator_params(axis="x", nbins=6)
     shade_rows(ax, len(table))
     name_axis(ax, "y", list(table.index))
     legend(ax, entries)

@@ -15,6 +15,8 @@ from sclabel._core.keys import UNKNOWN, check_key
 from sclabel._core.labels import read_labels, recoded
 from sclabel._core.messages import suggest
 from sclabel._core.results import write_entry
+from sclabel._driver.score import prepare_rows
+from sclabel._driver.support import marker_support
 from sclabel._driver.truth import check_few_types
 from sclabel._markers.convert import MarkersLike
 
@@ -78,7 +80,14 @@ def review(
 
     table, composition = summarise(clusters, labels)
     contradicted = np.zeros(len(table), dtype=bool)
-    # MARKERS
+    if markers is not None:
+        scoring = prepare_rows(
+            adata, markers, groupby=groupby, layer=layer, orthologs=orthologs, n_jobs=n_jobs, rescale=True
+        )
+        named = table["label"].where(table["label"] != UNKNOWN, table["best"])
+        support = marker_support(scoring, clusters, list(named))
+        contradicted = support.pop("objects").to_numpy()
+        table = table.join(support)
     table = doubtful_first(table.assign(override=chosen), contradicted)
 
     entry = {"method": "review", "params": {"key": key, "groupby": groupby, "layer": layer}}
