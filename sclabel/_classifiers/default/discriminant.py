@@ -4,9 +4,10 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 from scipy import linalg
+from scipy.sparse import csr_array
 
 from sclabel._classifiers.default.genes import marker_genes
-from sclabel._classifiers.default.rows import TINY, averager, squares, unit
+from sclabel._classifiers.default.rows import TINY, averager, squared, squares, unit
 from sclabel._classifiers.default.summary import Summary
 from sclabel._classifiers.spec import State
 from sclabel._core.calls import Floats, Ints
@@ -15,8 +16,8 @@ _SHRINKAGE = 0.4
 """The share of the covariance that is replaced by a diagonal: another study has other correlations."""
 _EVENNESS = 0.5
 """The share of that diagonal that is the same for all genes, so that none is trusted for being quiet here."""
-_LEAST_VARIANCE = 0.02
-"""Of a cell of unit length, over all markers. Real cells have over 0.1; a reference of one cell a type shows none."""
+_PRIOR_CELLS, _PRIOR_VARIANCE = 2, 0.5
+"""Two cells' worth of a droplet cell's usual variance, since a reference of one cell a type shows none."""
 _LEVELLING = 0.5
 _JS = 1
 
@@ -31,6 +32,8 @@ class Discriminant:
     weights: Floats
     """Markers x types."""
     offsets: Floats
+    sizes: Ints
+    """The cells of each type that it was trained on."""
 
     @staticmethod
     def train(summary: Summary) -> "Discriminant":
@@ -41,7 +44,7 @@ class Discriminant:
         lengths = average @ np.sqrt(squares(values))
         values = unit(values)
         centres = average @ values
-        covariance = _covariance(values - centres[summary.labels])
+        covariance = _covariance(values - centres[summary.labels], len(centres))
         centres += summary.sampling_error()[:, markers] / np.maximum(lengths, 1)[:, None]
 
         middle = centres.mean(axis=0)
@@ -55,7 +58,8 @@ class Discriminant:
         distances = np.sqrt(np.einsum("ij,ji->i", contrasts, weights).clip(TINY))
         levelling = (distances.mean() / distances) ** _LEVELLING
         weights = np.ascontiguousarray(weights * levelling)
-        return Discriminant(markers, centres, weights, -middle @ weights - (distances * levelling) ** 2 / 2)
+        offsets = -middle @ weights - (distances * levelling) ** 2 / 2
+        return Discriminant(markers, centres, weights, offsets, np.bincount(summary.labels))
 
     @staticmethod
     def from_state(state: State) -> "Discriminant":
@@ -66,15 +70,21 @@ class Discriminant:
         """Return the discriminant as plain arrays."""
         return dict(vars(self))
 
-    def scores(self, cells: Floats) -> Floats:
-        """Return cells x types log-likelihoods, for cells x markers at unit length."""
-        return cells @ self.weights + self.offsets
+    def scores(self, block: csr_array) -> Floats:
+        """Return cells x types log-likelihoods, for cells x markers log values."""
+        return block @ self.weights / np.sqrt(squared(block).sum(axis=1) + TINY)[:, None] + self.offsets
+
+    def expected_scores(self) -> Floats:
+        """Return types x types: the scores of each type's mean cell."""
+        return self.centres @ self.weights + self.offsets
 
 
-def _covariance(residuals: Floats) -> Floats:
-    covariance = residuals.T @ residuals / len(residuals)
-    variances = covariance.diagonal().copy()
-    usual = max(variances.mean(), _LEAST_VARIANCE / len(variances))
+def _covariance(residuals: Floats, n_types: int) -> Floats:
+    freedom = len(residuals) - n_types + _PRIOR_CELLS
+    covariance = residuals.T @ residuals / freedom
+    diagonal = np.diag_indices_from(covariance)
+    covariance[diagonal] += _PRIOR_CELLS / freedom * _PRIOR_VARIANCE / len(covariance)
+    variances = covariance[diagonal]
     covariance *= 1 - _SHRINKAGE
-    covariance[np.diag_indices_from(covariance)] += _SHRINKAGE * ((1 - _EVENNESS) * variances + _EVENNESS * usual)
+    covariance[diagonal] += _SHRINKAGE * ((1 - _EVENNESS) * variances + _EVENNESS * variances.mean())
     return covariance

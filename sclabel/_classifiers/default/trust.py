@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sclabel._classifiers.default.landmarks import Surroundings
 from sclabel._classifiers.verdict import softmax
 from sclabel._core.calls import NO_TYPE, Bools, Calls, Floats, Ints
 
@@ -9,9 +10,24 @@ Judgement = tuple[Floats, Ints, Floats, Floats]
 """For each cell: the types' probabilities, the best type, the confidence and the novelty."""
 
 _LARGEST_MARGIN = 100.0
+_RIVAL_WEIGHT = 0.5
+"""Tempers the evidence by which the doubt is shared among the other types."""
+_ALMOST = 0.99
+_SURE_ENOUGH = 0.5
+"""A label that is more likely wrong than right is not given."""
 
 
-def margin(log_odds: Floats) -> Floats:
+def trust_together(log_odds: Floats, around: Surroundings, novelty: Floats) -> Floats:
+    """Return the log-odds that each cell's best type is right."""
+    return -2.1 + 0.5 * np.arcsinh(_margin(log_odds)) - 0.35 * np.log(1.003 - around.support) + 1.8 * around.agreement
+
+
+def trust_alone(scores: Floats, expected: Floats, novelty: Floats) -> Floats:
+    """Return the log-odds that each cell's best type is right, from the cell alone."""
+    return 1.2 * np.arcsinh(_margin(scores) / 3)
+
+
+def _margin(log_odds: Floats) -> Floats:
     """Return the lead of each cell's best type over the runner-up."""
     if log_odds.shape[1] == 1:
         return np.full(len(log_odds), _LARGEST_MARGIN, dtype=np.float32)
@@ -21,12 +37,23 @@ def margin(log_odds: Floats) -> Floats:
 
 def judge(log_odds: Floats, trust: Floats, novelty: Floats, empty: Bools) -> Judgement:
     """Turn the evidence on a block of cells into their results. `trust` is the log-odds that the best type is right."""
-    confidence = np.where(empty, 0, 1 / (1 + np.exp(-trust))).astype(np.float32)
-    best = np.where(empty, NO_TYPE, log_odds.argmax(axis=1)).astype(np.int32)
-    return softmax(log_odds).astype(np.float32), best, confidence, np.where(empty, 1, novelty).astype(np.float32)
+    best, confidence = log_odds.argmax(axis=1), (1 / (1 + np.exp(-trust))).astype(np.float32)
+    shares = _shares(log_odds, best, confidence)
+    shares[empty], best[empty], confidence[empty] = 1 / shares.shape[1], NO_TYPE, 0
+    return shares, best.astype(np.int32), confidence, np.where(empty, 0, novelty).astype(np.float32)
+
+
+def _shares(log_odds: Floats, best: Ints, confidence: Floats) -> Floats:
+    """Give the best type its confidence and the others the rest, so that sums over types are calibrated too."""
+    own = np.arange(len(best)), best
+    rivals = _RIVAL_WEIGHT * log_odds
+    rivals[own] = np.finfo(np.float32).min / 2
+    shares = np.minimum(softmax(rivals) * (1 - confidence[:, None]), _ALMOST * confidence[:, None])
+    shares[own] = confidence
+    return (shares / shares.sum(axis=1, keepdims=True)).astype(np.float32, copy=False)
 
 
 def to_calls(judgement: Judgement) -> Calls:
     """Decide which cells get no label."""
     scores, best, confidence, novelty = judgement
-    return Calls(scores, best, confidence, novelty, ambiguous=confidence < 0.5, novel=novelty > 1)
+    return Calls(scores, best, confidence, novelty, ambiguous=confidence < _SURE_ENOUGH, novel=novelty > 1)
