@@ -14,6 +14,8 @@ from sclabel._core.jit import jit
 
 _WEIGHT, _ABOVE, _THROUGH = range(3)
 
+_UNDRAWN = 2**31 - 1
+"""Sorts after every place."""
 _ENOUGH = 10
 """A count of random sets from which a p-value is good to about a third."""
 _POPULATION = 100
@@ -41,7 +43,7 @@ def enrichment(
     _rank(values, weights, np.argsort(-values, axis=1), rankings, places)
     sizes = np.diff(members.indptr)
     testable = np.unique(sizes[(sizes > 0) & (sizes < n_genes)])
-    draws = np.empty((n_draws, testable.max(initial=0)), dtype=np.int32)
+    draws = np.full((n_draws, testable.max(initial=0)), _UNDRAWN, dtype=np.int32)
     state = np.array([seed], dtype=np.uint64)
     results = np.full((3, len(sizes), n_rows), np.nan)
     for before, size in zip([0, *testable], testable, strict=False):
@@ -104,12 +106,14 @@ def _random_below(limit: int, state: Ints) -> int:
 
 
 @jit
-def _insert(sets: Ints, s: int, size: int, free_place: int) -> None:
-    """Add to the first `size` places of set `s` the place that is number `free_place` of those not in it."""
-    at = size
-    while at and sets[s, at - 1] - (at - 1) > free_place:
-        sets[s, at] = sets[s, at - 1]
+def _move(sets: Ints, s: int, at: int, free_place: int) -> None:
+    """Move gene `at` of set `s` to the place that is number `free_place` of those that the others leave free."""
+    while at and sets[s, np.uint32(at - 1)] - (at - 1) > free_place:
+        sets[s, np.uint32(at)] = sets[s, np.uint32(at - 1)]
         at -= 1
+    while at + 1 < sets.shape[1] and sets[s, np.uint32(at + 1)] - at <= free_place:
+        sets[s, np.uint32(at)] = sets[s, np.uint32(at + 1)]
+        at += 1
     sets[s, at] = free_place + at
 
 
@@ -117,7 +121,7 @@ def _insert(sets: Ints, s: int, size: int, free_place: int) -> None:
 def _grow(draws: Ints, before: int, size: int, n_genes: int, state: Ints) -> None:
     for held in range(before, size):
         for draw in range(len(draws)):
-            _insert(draws, draw, held, _random_below(n_genes - held, state))
+            _move(draws, draw, held, _random_below(n_genes - held, state))
 
 
 @jit
@@ -198,7 +202,7 @@ def _split(ranking: Floats, draws: Ints, targets: Floats, log_floor: float, stat
                 n_open -= 1
         if n_open:
             log_mass += math.log((n_above + 0.5) / (len(sets) + 0.5))  # The mean log of the share above the level.
-            sets = _repopulate(ranking, sets, merits, level, state)
+            sets = _repopulate(ranking, sets, merits, level, log_mass, state)
     return tails
 
 
@@ -227,37 +231,36 @@ def _next_level(merits: Floats, n_sets: int) -> tuple[float, int]:
 
 
 @jit
-def _repopulate(ranking: Floats, sets: Ints, merits: Floats, level: float, state: Ints) -> Ints:
+def _repopulate(ranking: Floats, sets: Ints, merits: Floats, level: float, log_mass: float, state: Ints) -> Ints:
     """Keep the sets above the level and fill up with copies, each changed by random swaps that stay above it."""
     size = sets.shape[1]
-    kept = np.empty((_POPULATION + 1, size), np.int32)  # The last row holds the swap on trial.
-    n_kept = 0
+    kept = np.empty((_POPULATION + 1, size), np.int32)
+    trial, n_kept = len(kept) - 1, 0
     for s in range(len(sets)):
         if merits[s] > level and n_kept < _POPULATION:
             _copy(sets, s, kept, n_kept)
             merits[n_kept] = merits[s]
             n_kept += 1
+    # A swap costs a set about -log_mass / size levels. Large sets risk many at once, for the price of one walk.
+    n_together = 1 + int(2 * size / (1 - log_mass))
     for s in range(n_kept, _POPULATION):
         _copy(kept, s % n_kept, kept, s)
         merits[s] = merits[s % n_kept]
-        for _ in range(_MOVES * size):
-            dropped = _random_below(size, state)
-            free_place = _propose(kept[s, dropped] - dropped, len(ranking) - size + 1, state)
-            if free_place < 0:
-                continue
-            for at in range(size - 1):
-                kept[_POPULATION, at] = kept[s, at + (at >= dropped)]
-            _insert(kept, len(kept) - 1, size - 1, free_place)
-            merit = _merit(ranking, kept, len(kept) - 1)
+        for _ in range(1 + _MOVES * size // n_together):
+            _copy(kept, s, kept, trial)
+            for _ in range(n_together):
+                moved = _random_below(size, state)
+                _move(kept, trial, moved, _propose(kept[trial, moved] - moved, len(ranking) - size + 1, state))
+            merit = _merit(ranking, kept, trial)
             if merit > level:
-                _copy(kept, len(kept) - 1, kept, s)
+                _copy(kept, trial, kept, s)
                 merits[s] = merit
     return kept[:_POPULATION]
 
 
 @jit
 def _propose(old: int, n_free: int, state: Ints) -> int:
-    """Draw a gene's new place, or -1 where Hastings' rule turns the draw down.
+    """Draw a gene's new place, which is the old one where Hastings' rule turns the draw down.
 
     Half of the draws are from the whole list, as in fgsea. Those hardly ever fall near the top, where sets would stop
     mixing, so the others reach only down to a few times the old place.
@@ -267,7 +270,7 @@ def _propose(old: int, n_free: int, state: Ints) -> int:
     reach = _REACH * (old + 1) if _REACH * (old + 1) < n_free else n_free
     new = _random_below(reach, state)
     reach_back = _REACH * (new + 1) if _REACH * (new + 1) < n_free else n_free
-    return new if old < reach_back and _random_below(reach_back, state) < reach else -1
+    return new if old < reach_back and _random_below(reach_back, state) < reach else old
 
 
 @jit

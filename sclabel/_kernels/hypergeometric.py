@@ -54,7 +54,7 @@ def log_best_cutoff_tail(depths: csr_array, members: csr_array) -> tuple[Floats,
     for row, (start, stop) in enumerate(itertools.pairwise(depths.indptr)):
         by_gene = np.zeros(members.shape[1], dtype=np.int64)
         by_gene[depths.indices[start:stop]] = depths.data[start:stop]
-        cutoffs = np.flatnonzero(np.bincount(by_gene, minlength=1))
+        cutoffs = np.flatnonzero(np.bincount(np.append(0, depths.data[start:stop])))  # From 0, which selects nothing.
         _test_sets(by_gene, cutoffs, indptr, genes, log_factorials, log_pvalues[row], tables[row])
     return log_pvalues, tables[..., 0], tables[..., 1]
 

@@ -53,14 +53,14 @@ class GSEA(Scorer):
         values = rows.dense()
         weights = self._weights(values)
 
-        def score_sets(some: GeneSets, rng: np.random.Generator) -> Floats:
-            columns, members = within(self.universe, some, rows.n_genes)
-            return self._test(values, weights, columns, members, int(rng.integers(2**63)))[0]
+        def score_sets(some: GeneSets, seed: int) -> Floats:
+            return self._test(values, weights, *within(self.universe, some, rows.n_genes), seed)[0]
 
         def score_batch(replicates: Replicates, rng: np.random.Generator) -> Floats:
+            seed = int(rng.integers(2**63))
             if self.universe == "measured":
-                return replicates.unstack(score_sets(replicates.stacked(), rng))
-            return np.array([score_sets(replicates.one(at), rng) for at in range(len(replicates))])
+                return replicates.unstack(score_sets(replicates.stacked(), seed))
+            return np.array([score_sets(replicates.one(at), seed) for at in range(len(replicates))])
 
         return score_batch
 
