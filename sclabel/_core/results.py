@@ -17,6 +17,7 @@ from sclabel._core.colors import type_colors
 from sclabel._core.columns import MISSING, Groups, check_anndata, in_memory
 from sclabel._core.keys import FORMAT, FORMAT_KEY, STATUSES, SUFFIXES, UNKNOWN, check_key, is_ours
 from sclabel._core.messages import suggest, warn
+from sclabel._core.storage import is_dask
 from sclabel._version import __version__
 
 _ASSIGNED, _AMBIGUOUS, _NOVEL, _TOO_FEW_GENES = range(len(STATUSES))
@@ -89,7 +90,7 @@ def read_entry(adata: AnnData, key: str) -> Mapping[str, Any]:
         raise KeyError(f"adata.uns holds no sclabel result under {key!r}. {suggest(key, keys)}")
     if (version := adata.uns[key][FORMAT_KEY]) > FORMAT:
         raise ValueError(f"The result {key!r} has format {version}, and this sclabel reads up to {FORMAT}. Upgrade it.")
-    return adata.uns[key]
+    return _loaded(adata.uns[key])
 
 
 def make_writable(adata: AnnData) -> None:
@@ -117,6 +118,15 @@ def storable(value: Any) -> Any:
     if isinstance(value, list | tuple) and all(isinstance(item, int | float | np.number) for item in value):
         return np.array(value)
     return json.dumps(value, default=repr, skipkeys=True) if isinstance(value, dict | list | tuple) else repr(value)
+
+
+def _loaded(value: Any) -> Any:
+    """Return an entry with the arrays and tables of a lazily read file in memory."""
+    if isinstance(value, dict):
+        return {name: _loaded(item) for name, item in value.items()}
+    if hasattr(value, "to_memory"):
+        return value.to_memory()
+    return value.compute() if is_dask(value) else value
 
 
 def _fields(calls: Calls) -> tuple[Any, ...]:
