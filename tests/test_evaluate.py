@@ -1,7 +1,9 @@
+import anndata as ad
 import numpy as np
 import pytest
 from given_results import add_result, cells
 from sklearn import metrics as sk
+from stores import save
 
 import sclabel as sl
 
@@ -21,13 +23,13 @@ def test_figures_equal_scikit_learn_on_real_cells(pbmc):
         "macro_f1_best": sk.f1_score(truth, best, average="macro"),
         "unknown": np.mean(label == "Unknown"),
         "confidence_auroc": sk.roc_auc_score(truth == best, query.obs["transfer_confidence"]),
-        "roc_auc": sk.roc_auc_score(positive, scores.to_numpy().ravel()),
-        "average_precision": sk.average_precision_score(positive, scores.to_numpy().ravel()),
+        "roc_auc": sk.roc_auc_score(positive, scores.to_numpy(float).ravel()),
+        "average_precision": sk.average_precision_score(positive, scores.to_numpy(float).ravel()),
         "top1_accuracy": np.mean(truth == best),
     }
     assert row[list(expected)].to_dict() == pytest.approx(expected, abs=1e-12)
     per_type = sl.get.metrics(query, which="per_type")
-    theirs = sk.precision_recall_fscore_support(truth, label, labels=per_type["type"], zero_division=0)
+    theirs = sk.precision_recall_fscore_support(truth, label, labels=per_type["type"], average=None, zero_division=0)
     np.testing.assert_allclose(per_type[["precision", "recall", "f1", "n_cells"]].T, theirs, atol=1e-12)
 
 
@@ -102,3 +104,12 @@ def test_a_failed_call_writes_nothing(arguments, error, message):
     with pytest.raises(error, match=message):
         sl.tl.evaluate(adata, **{"keys": "call", "truth": "truth"} | arguments)
     assert not adata.uns
+
+
+def test_results_in_a_lazily_read_file_can_be_judged(tmp_path):
+    adata = cells(cluster=[*"0011"], truth=[*"AAAB"])
+    add_result(adata, "r", ["A", "B"], [[0.9, 0.1], [0.4, 0.6]], groupby="cluster")
+    lazy = ad.experimental.read_lazy(save(adata, tmp_path / "lazy.zarr"))
+    for each in (adata, lazy):
+        sl.tl.evaluate(each, "r", "truth")
+    assert sl.get.metrics(lazy).equals(sl.get.metrics(adata))

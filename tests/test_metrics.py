@@ -62,7 +62,7 @@ def test_per_type_equals_scikit_learn_with_abstentions_as_misses():
     truth = rng.integers(0, 4, 200)
     called = np.where(rng.random(200) < 0.6, truth, rng.integers(NO_TYPE, 5, 200))
     ours = metrics.per_type(called, truth, 6)
-    theirs = sk.precision_recall_fscore_support(truth, called, labels=range(6), zero_division=0)
+    theirs = sk.precision_recall_fscore_support(truth, called, labels=range(6), average=None, zero_division=0)
     np.testing.assert_allclose([ours.precision, ours.recall, ours.f1, ours.n], theirs, atol=1e-12)
     assert ours.macro_f1 == pytest.approx(sk.f1_score(truth, called, labels=range(4), average="macro"))
     assert ours.accuracy == pytest.approx(np.mean(called == truth))

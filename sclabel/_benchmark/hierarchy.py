@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ import pandas as pd
 from sclabel._core.calls import Bools
 from sclabel._core.messages import some, warn
 
-HierarchyLike = Mapping[str, str | None] | pd.Series | pd.DataFrame | str | os.PathLike[str]
+HierarchyLike: TypeAlias = Mapping[str, str | None] | pd.Series | pd.DataFrame | str | os.PathLike[str]
 
 CELL_ONTOLOGY = "cell_ontology"
 

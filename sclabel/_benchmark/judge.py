@@ -106,7 +106,7 @@ class Judge:
 
     def novelty_auroc(self, labels: Labels, known: list[str]) -> float:
         """Return how well the novelty finds the cells whose true type is unrelated to all `known` ones."""
-        unseen = ~self.credit(known).any(axis=1)
+        unseen = self.credit(known).sum(axis=1) == 0
         return curves.auroc(labels.novelty[self.judged], unseen[self.truth.codes[self.judged]])
 
     def align(self, scores: Floats, columns: Groups, rows: Ints) -> tuple[Floats, Ints]:

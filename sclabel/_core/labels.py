@@ -9,6 +9,7 @@ from anndata import AnnData
 from sclabel._core.calls import Bools, Calls, Floats, Ints
 from sclabel._core.columns import MISSING, Groups, as_groups, check_anndata, obs_column
 from sclabel._core.keys import UNKNOWN, has_labels, is_ours
+from sclabel._core.results import read_entry
 
 Rename = Mapping[str, str | None] | None
 """The name to use for each other spelling of a type; ``None`` makes it no type at all."""
@@ -79,9 +80,9 @@ def read_types(adata: AnnData, column: str, argument: str) -> Groups:
 
 def scored_rows(adata: AnnData, key: str) -> Ints | None:
     """Return each cell's row in a result's table of scores, or None where the table or its clusters are gone."""
-    entry = adata.uns.get(key)
-    if not is_ours(entry) or "details" not in entry or not has_labels(adata, key):
+    if not is_ours(adata.uns.get(key)) or "details" not in adata.uns[key] or not has_labels(adata, key):
         return None
+    entry = read_entry(adata, key)
     if "groups" not in entry:
         return np.arange(adata.n_obs) if key in adata.obsm else None
     if entry["groupby"] not in adata.obs.columns:

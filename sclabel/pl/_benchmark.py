@@ -44,7 +44,7 @@ def benchmark(table: pd.DataFrame, *, metric: str = "macro_f1", ax: Axes | None 
             caption(ax, x=title_of(metric))
         return ax
     check_metric(table, metric)
-    rows = np.arange(len(table))
+    rows = range(len(table))
     with canvas(ax, SIDE, 1.3 * ROW * max(len(table), 3)) as ax:
         ax.barh(rows, table[metric].fillna(0), 0.7, color=[method_color(at) for at in rows])
         if metric == "macro_f1":

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import numpy as np
 from anndata import AnnData
 
+from sclabel.pl._curves import draw_curves
 from sclabel.pl._evaluation import Keys, find_evaluation
-from sclabel.pl._style import GUIDE_COLOR, SIDE, canvas, caption, legend, method_line, unit_square
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,17 +26,4 @@ def calibration(adata: AnnData, key: Keys = "evaluate", truth: str | None = None
     >>> ax = sl.pl.calibration(query, "transfer", "cell_type")
     """
     evaluation = find_evaluation(adata, key, truth)
-    tables, errors = evaluation.rows("calibration"), evaluation.read("metrics")["calibration_error"]
-    with canvas(ax, SIDE, SIDE) as ax:
-        entries = []
-        for name, bins in tables.items():
-            style = method_line(evaluation.results.index(name))
-            [line] = ax.plot(bins["confidence"], bins["accuracy"], label=name, linewidth=1, alpha=0.6, **style)
-            areas = 6 + 120 * np.asarray(bins["n_cells"]) / bins["n_cells"].sum()
-            ax.scatter(bins["confidence"], bins["accuracy"], areas, color=style["color"], linewidth=0, clip_on=False)
-            entries.append((line, f"{name} ({errors[name]:.3f})"))
-        ax.plot([0, 1], [0, 1], color=GUIDE_COLOR, linestyle=":", linewidth=1, zorder=1)
-        unit_square(ax)
-        caption(ax, x="Confidence", y="Share of cells right")
-        legend(ax, entries, title="Calibration error")
-    return ax
+    return draw_curves(evaluation, "calibration", "confidence", "accuracy", "calibration_error", ax, diagonal=True)

@@ -42,7 +42,7 @@ def correctness(
     evaluation = find_evaluation(adata, key, truth)
     if len(keys := as_keys(key)) > 2:
         raise ValueError(f"correctness draws one result, or the difference between two, and got {some(keys)}.")
-    results, points = evaluation.results[: len(keys)], _embedding(adata, basis)
+    results, (x, y) = evaluation.results[: len(keys)], _embedding(adata, basis).T
     outcome, *others = (_outcomes(adata, evaluation, name) for name in results)
     layers = [("No truth", outcome == _NO_TRUTH, _NO_TRUTH_COLOR)]
     if others:
@@ -63,7 +63,7 @@ def correctness(
     area = float(np.clip(12_000 / adata.n_obs, 0.3, 14))
     with canvas(ax, SIDE, SIDE) as ax:
         entries = [
-            (ax.scatter(*points[cells].T, area, color, linewidth=0, rasterized=True), f"{name} ({cells.sum():,})")
+            (ax.scatter(x[cells], y[cells], area, color, linewidth=0, rasterized=True), f"{name} ({cells.sum():,})")
             for name, cells, color in layers
             if cells.any()
         ]

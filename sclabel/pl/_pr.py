@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from anndata import AnnData
 
+from sclabel.pl._curves import draw_curves
 from sclabel.pl._evaluation import Keys, find_evaluation
-from sclabel.pl._style import SIDE, canvas, caption, legend, method_line, unit_square
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,14 +26,4 @@ def pr(adata: AnnData, key: Keys = "evaluate", truth: str | None = None, *, ax: 
     >>> ax = sl.pl.pr(query, "annotate", "cell_type")
     """
     evaluation = find_evaluation(adata, key, truth)
-    curves, areas = evaluation.rows("pr"), evaluation.read("metrics")["pr_auc"]
-    with canvas(ax, SIDE, SIDE) as ax:
-        entries = []
-        for name, curve in curves.items():
-            style = method_line(evaluation.results.index(name))
-            [line] = ax.plot(curve["recall"], curve["precision"], label=name, **style)
-            entries.append((line, f"{name} ({areas[name]:.3f})"))
-        unit_square(ax)
-        caption(ax, x="Recall", y="Precision")
-        legend(ax, entries, title="PR area")
-    return ax
+    return draw_curves(evaluation, "pr", "recall", "precision", "pr_auc", ax, diagonal=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from anndata import AnnData
@@ -59,8 +59,8 @@ def robustness(
             for place, sample in zip(places, samples, strict=True):
                 # Replicates that are all alike have no density, and their median says it all.
                 if len(sample) and not np.allclose(sample, sample[0]):
-                    [body] = ax.violinplot(sample, [place], widths=0.8 / len(shown), showextrema=False)["bodies"]  # type: ignore[misc]
-                    body.set(facecolor=style["color"], alpha=0.45, linewidth=0)
+                    violin: Any = ax.violinplot(sample, [place], widths=0.8 / len(shown), showextrema=False)
+                    violin["bodies"][0].set(facecolor=style["color"], alpha=0.45, linewidth=0)
             medians = [np.median(sample) if len(sample) else np.nan for sample in samples]
             entries.append(
                 (ax.plot(places, medians, marker="o", markersize=3, linewidth=1, label=name, **style)[0], name)

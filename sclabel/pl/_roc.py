@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from anndata import AnnData
 
+from sclabel.pl._curves import draw_curves
 from sclabel.pl._evaluation import Keys, find_evaluation
-from sclabel.pl._style import GUIDE_COLOR, SIDE, canvas, caption, legend, method_line, unit_square
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -36,15 +36,4 @@ def roc(adata: AnnData, key: Keys = "evaluate", truth: str | None = None, *, ax:
     >>> ax = sl.pl.roc(query)
     """
     evaluation = find_evaluation(adata, key, truth)
-    curves, areas = evaluation.rows("roc"), evaluation.read("metrics")["roc_auc"]
-    with canvas(ax, SIDE, SIDE) as ax:
-        entries = []
-        for name, curve in curves.items():
-            style = method_line(evaluation.results.index(name))
-            [line] = ax.plot(curve["false_positive_rate"], curve["true_positive_rate"], label=name, **style)
-            entries.append((line, f"{name} ({areas[name]:.3f})"))
-        ax.plot([0, 1], [0, 1], color=GUIDE_COLOR, linestyle=":", linewidth=1, zorder=1)
-        unit_square(ax)
-        caption(ax, x="False positive rate", y="True positive rate")
-        legend(ax, entries, title="ROC area")
-    return ax
+    return draw_curves(evaluation, "roc", "false_positive_rate", "true_positive_rate", "roc_auc", ax, diagonal=True)

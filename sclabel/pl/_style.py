@@ -55,7 +55,7 @@ def canvas(ax: Axes | None, width: float, height: float) -> Iterator[Axes]:
     ax.grid(False)
     yield ax
     box = figure.get_tightbbox()
-    size, corner = box.size + 2 * _MARGIN_INCHES, _MARGIN_INCHES - box.min
+    size, corner = np.add(box.size, 2 * _MARGIN_INCHES), np.subtract(_MARGIN_INCHES, box.min)
     figure.set_size_inches(*size)
     (left, bottom), (right, top) = corner / size, (corner + inches) / size
     figure.subplots_adjust(left, bottom, right, top)
@@ -69,6 +69,8 @@ def name_axis(ax: Axes, axis: Literal["x", "y"], names: Sequence[str]) -> float:
     pitch = (box.width if axis == "x" else box.height) * 72 / ax.figure.dpi / len(names)
     size = min(FontProperties(size="small").get_size_in_points(), 0.8 * pitch)
     text: dict[str, Any] = {"parse_math": False, "fontsize": size}
+    ax.grid(False, axis=axis)
+    ax.set_axisbelow(True)
     if axis == "y":
         ax.set_yticks(range(len(names)), names, **text)
         ax.set_ylim(len(names) - 0.5, -0.5)
@@ -81,11 +83,16 @@ def name_axis(ax: Axes, axis: Literal["x", "y"], names: Sequence[str]) -> float:
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist, str]], **options: Any) -> None:
     """Put a legend to the right of the Axes and of any notes beside them, where it hides nothing."""
+    from matplotlib import rcParams
+    from matplotlib.transforms import ScaledTranslation
+
     handles, names = [handle for handle, _ in entries], [name for _, name in entries]
     box = ax.get_window_extent()
-    right = max([box.x1, *(note.get_window_extent().x1 for note in ax.texts)])
-    n_rows = max(_LEGEND_ROWS, int(box.height * 72 / ax.figure.dpi / (ROW * ax.xaxis.label.get_fontsize())))  # type: ignore[operator]
-    place = {"loc": "upper left", "bbox_to_anchor": ((right - box.x0) / box.width + 0.03, 1)}
+    # In inches rather than in the Axes' width, which a layout engine may still change.
+    beyond = (max([box.x1, *(note.get_window_extent().x1 for note in ax.texts)]) - box.x1) / ax.figure.dpi
+    anchor = ax.transAxes + ScaledTranslation(beyond + _MARGIN_INCHES, 0, ax.figure.dpi_scale_trans)
+    n_rows = max(_LEGEND_ROWS, int(box.height * 72 / ax.figure.dpi / (ROW * rcParams["font.size"])))
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "bbox_transform": anchor}
     place |= {"ncols": max(1, -(-len(names) // n_rows)), "alignment": "left", "title_fontsize": "small"}
     # Matplotlib leaves out a name that starts with an underscore, so the names go in afterwards.
     drawn = ax.legend(handles, ["."] * len(names), frameon=False, fontsize="small", borderaxespad=0, **place | options)
@@ -125,8 +132,3 @@ def method_marker(at: int) -> dict[str, Any]:
 def dodged(n: int) -> list[float]:
     """Return the offsets that put `n` things side by side in one row or column."""
     return [(at - (n - 1) / 2) * 0.8 / n for at in range(n)]
-
-
-def unit_square(ax: Axes) -> None:
-    """Show 0 to 1 on both axes, with room for a line that runs along an edge."""
-    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))

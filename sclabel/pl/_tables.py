@@ -20,9 +20,8 @@ _BAR_INCHES = (0.12, 1.3)
 def draw_heatmap(ax: Axes, table: pd.DataFrame, what: str, **colors: Any) -> float:
     """Draw the table with its names and a colour bar, and return the names' font size."""
     image = ax.imshow(table.to_numpy(dtype=float), aspect="auto", interpolation="nearest", **colors)
-    ax.grid(False)
     ax.spines[:].set_visible(True)
-    axes_inches = ax.get_window_extent().size / ax.figure.dpi
+    axes_inches = np.divide(ax.get_window_extent().size, ax.figure.dpi)
     width, height = np.minimum(_BAR_INCHES / axes_inches, 1)
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1 + width, 1 - height, width, height)))
     bar.set_label(what, parse_math=False, fontsize="small")

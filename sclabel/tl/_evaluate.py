@@ -88,7 +88,8 @@ def evaluation_tables(
 
 def _judge_result(adata: AnnData, key: str, labels: Labels, judge: Judge, rename: Rename) -> dict[str, pd.DataFrame]:
     summary = judge.summary(labels) | dict.fromkeys(_SCORE_METRICS, np.nan) | {"n_scored": 0}
-    scores, true_columns = np.empty((0, 1)), np.arange(0)
+    scores: Floats = np.empty((0, 1))
+    true_columns: Ints = np.arange(0)
     if (rows := scored_rows(adata, key)) is not None:
         table = get.scores(adata, key)
         columns = renamed(Groups(np.arange(table.shape[1]), list(table.columns)), rename)

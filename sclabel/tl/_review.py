@@ -90,7 +90,7 @@ def review(
         table = table.join(support)
     table = doubtful_first(table.assign(override=chosen), contradicted)
 
-    entry = {"method": "review", "params": {"key": key, "groupby": groupby, "layer": layer}}
+    entry: dict[str, Any] = {"method": "review", "params": {"key": key, "groupby": groupby, "layer": layer}}
     entry |= {"clusters": table, "composition": composition, "has_column": owns_column or override is not None}
     write_entry(adata, key_added, entry)
     if override is not None:
