@@ -1,5 +1,6 @@
 """Labelling with the help of the other query cells: learn from a bounded sample, then stream."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,21 +8,18 @@ from scipy.sparse import csr_array
 
 from sclabel._classifiers.default.discriminant import Discriminant
 from sclabel._classifiers.default.genes import variable_genes
-from sclabel._classifiers.default.landmarks import Landmarks, choose_landmarks, smoother
+from sclabel._classifiers.default.landmarks import Landmarks, choose_landmarks
 from sclabel._classifiers.default.mixture import Mixture, fit_mixture
 from sclabel._classifiers.default.novelty import Signatures
 from sclabel._classifiers.default.separate import label_separately
 from sclabel._classifiers.default.space import Space
 from sclabel._classifiers.default.trust import Judgement, judge, trust_together
-from sclabel._classifiers.verdict import softmax
 from sclabel._core.calls import Floats, Ints
 from sclabel._core.cells import Cells
 
 _SAMPLE_CELLS = 10_000
 """The clouds are fitted to this many cells, which hold ten of a type that is one in a thousand."""
 _NOT_SAMPLED = -1
-_SUPPORT_WEIGHT = 0.3
-"""Tempers the discriminant until its probabilities show doubt."""
 _OWN_NOVELTY = 0.1
 """The weight of a cell's own novelty beside its neighbourhood's."""
 _BLOCK_ROWS = 4_000
@@ -44,8 +42,9 @@ class _Labeller:
         log_odds = self.mixture.log_odds(places, scores, self.sample_shares[sample_rows])
         best = log_odds.argmax(axis=1)
         around, own = self.landmarks.around(places, best), self.signatures.lone_novelty(block, best)
-        novelty = np.where(around.agreement > 0, around.novelty + _OWN_NOVELTY * (own - around.novelty), own)
-        return judge(log_odds, trust_together(log_odds, around, novelty), novelty, np.diff(block.indptr) == 0)
+        novelty = np.where(np.isnan(around.novelty), own, around.novelty + _OWN_NOVELTY * (own - around.novelty))
+        trust = trust_together(log_odds, around, self.signatures.sizes)
+        return judge(log_odds, trust, novelty, np.diff(block.indptr) == 0)
 
 
 def label_together(discriminant: Discriminant, query: Cells, rng: np.random.Generator) -> Judgement:
@@ -69,8 +68,8 @@ def label_together(discriminant: Discriminant, query: Cells, rng: np.random.Gene
 
     places, scores = places[chosen], scores[chosen]
     best = mixture.log_odds(places, scores, shares[chosen]).argmax(axis=1)
-    novelty = signatures.local_novelty(cells[:, : markers.shape[1]], best, smoother(places, best), typical)
-    landmarks = Landmarks(places, best, softmax(_SUPPORT_WEIGHT * (scores - mixture.shift)), novelty)
+    novelty = functools.partial(signatures.local_novelty, cells[:, : markers.shape[1]], best, typical)
+    landmarks = Landmarks.of(places, best, scores - mixture.shift, novelty)
     labeller = _Labeller(space, mixture, np.vstack([shares, np.zeros_like(shares[:1])]), signatures, landmarks)
     sample_rows = np.full(query.n_cells, _NOT_SAMPLED, dtype=np.int32)
     sample_rows[rows] = np.arange(len(rows))

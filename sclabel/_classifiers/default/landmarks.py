@@ -1,5 +1,6 @@
 """A bounded set of query cells that stand in as every cell's neighbours."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from scipy.sparse import csr_array
 
 from sclabel._classifiers.default.rows import largest
 from sclabel._classifiers.learner import thin_large_types
+from sclabel._classifiers.verdict import softmax
 from sclabel._core.calls import Bools, Floats, Ints
 from sclabel._kernels.neighbors import nearest
 
@@ -15,13 +17,15 @@ _TYPICAL = 1_700
 _ODD = 300
 """The worst-fitting cells are added, or a rare novel type would have too few landmarks to be noticed."""
 _NEIGHBOURS = 15
+_SUPPORT_WEIGHT = 0.3
+"""Tempers the discriminant until its probabilities show doubt."""
 
 
 class Surroundings(NamedTuple):
     """What its nearest landmarks say about each cell's best type."""
 
     agreement: Floats
-    """The share of them that have that type."""
+    """The share of their own neighbours that have that type."""
     support: Floats
     """Their mean probability of that type, by the reference alone."""
     novelty: Floats
@@ -34,17 +38,32 @@ class Landmarks:
 
     places: Floats
     best: Ints
-    shares: Floats
+    agreement: Floats
+    """Each type's share of the landmark's own neighbours."""
+    support: Floats
     """Each type's probability, by the reference alone."""
     novelty: Floats
+
+    @staticmethod
+    def of(places: Floats, best: Ints, scores: Floats, novelty: Callable[[csr_array], Floats]) -> "Landmarks":
+        """Link the landmarks. `novelty` gets the matrix that averages each with its neighbours of the same type."""
+        near, _ = nearest(places, places, _NEIGHBOURS)
+        n_landmarks, n_near = near.shape
+        rows = np.repeat(np.arange(n_landmarks), n_near)
+        agreement = np.zeros_like(scores)
+        np.add.at(agreement, (rows, best[near].ravel()), np.float32(1 / n_near))
+        alike = (best[near] == best[:, None]).astype(np.float32)
+        alike /= np.maximum(alike.sum(axis=1, keepdims=True), 1)
+        smoother = csr_array((alike.ravel(), (rows, near.ravel())), shape=(n_landmarks, n_landmarks))
+        return Landmarks(places, best, agreement, softmax(_SUPPORT_WEIGHT * scores), novelty(smoother))
 
     def around(self, places: Floats, best: Ints) -> Surroundings:
         """Ask the landmarks nearest to each place."""
         near, _ = nearest(places, self.places, _NEIGHBOURS)
-        alike = self.best[near] == best[:, None]
+        alike, own = self.best[near] == best[:, None], (near, best[:, None])
         n_alike = alike.sum(axis=1)
         novelty = (alike * self.novelty[near]).sum(axis=1) / np.where(n_alike, n_alike, np.nan)
-        return Surroundings(n_alike / near.shape[1], self.shares[near, best[:, None]].mean(axis=1), novelty)
+        return Surroundings(self.agreement[own].mean(axis=1), self.support[own].mean(axis=1), novelty)
 
 
 def choose_landmarks(best: Ints, novelty: Floats, rng: np.random.Generator) -> tuple[Ints, Bools]:
@@ -54,11 +73,3 @@ def choose_landmarks(best: Ints, novelty: Floats, rng: np.random.Generator) -> t
     typical = thin_large_types(best, _TYPICAL, rng)
     rows = np.union1d(typical, largest(novelty, _ODD))
     return rows, np.isin(rows, typical)
-
-
-def smoother(places: Floats, best: Ints) -> csr_array:
-    """Return the matrix that averages each landmark with those of its neighbours that have its type."""
-    near, _ = nearest(places, places, _NEIGHBOURS)
-    alike = (best[near] == best[:, None]).astype(np.float32)
-    alike /= np.maximum(alike.sum(axis=1, keepdims=True), 1)
-    return csr_array((alike.ravel(), near.ravel(), np.arange(len(near) + 1) * near.shape[1]), shape=(len(near),) * 2)

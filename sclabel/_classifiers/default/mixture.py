@@ -60,7 +60,11 @@ class Mixture:
         density = -(tails + n_axes * np.log(widths)) / 2
         scores = scores - self.shift
         scores = scores - scores.max(axis=1, keepdims=True)
-        return self.weight * scores + float(self.sizes.sum() / (self.sizes.sum() + _DN)) * density + _PW * np.log(others + _PRIOR_SIZE)
+        return (
+            self.weight * scores
+            + float(self.sizes.sum() / (self.sizes.sum() + _DN)) * density
+            + _PW * np.log(others + _PRIOR_SIZE)
+        )
 
 
 def fit_mixture(places: Floats, scores: Floats, expected: Floats) -> tuple[Mixture, Floats]:

@@ -11,7 +11,7 @@ from sclabel._classifiers.default.rows import TINY, averager, squares, unit
 from sclabel._core.calls import Bools, Floats, Ints
 from sclabel._core.jit import jit
 
-_LONE_CELL_LIMIT = 0.5
+_LONE_CELL_LIMIT = 0.45
 """The share of its type's signature that one cell may lack."""
 _MISFIT_LIMIT = 0.33
 """How far a neighbourhood's misfit may exceed its allowance. Set so that under a tenth of known cells go over."""
@@ -55,14 +55,14 @@ class Signatures:
         errors = np.sqrt((self.weights**2 * self.profiles).sum(axis=1)[best] * mass / np.maximum(detected, 1))
         return (lacking - _LACK_ERRORS * errors) / _LONE_CELL_LIMIT
 
-    def local_novelty(self, cells: Floats, best: Ints, smoother: csr_array, typical: Bools) -> Floats:
+    def local_novelty(self, cells: Floats, best: Ints, typical: Bools, smoother: csr_array) -> Floats:
         """Judge the neighbourhood of each cell, which `smoother` averages, beside the `typical` ones of the query."""
         n_types, cells = len(self.profiles), unit(cells)
         average, sizes = averager(best[typical], n_types), np.bincount(best[typical], minlength=n_types)
         present = sizes >= min(_PRESENT, sizes.max())
         means = average @ cells[typical]
         variances = np.maximum(average @ cells[typical] ** 2 - means**2, 0) / (squares(means)[:, None] + TINY)
-        noise = 1 / np.maximum((smoother > 0).sum(axis=1), 1) + _RN / self.sizes[best]
+        noise = 1 / np.maximum((smoother > 0).sum(axis=1), 1) + 1 / self.sizes[best]
         errors = np.sqrt(variances[best] * noise[:, None].astype(np.float32))
         differences = unit(smoother @ cells) - self.profiles[best]
 
@@ -82,9 +82,6 @@ class Signatures:
 
     def _lacking(self, residuals: Floats, errors: Floats, best: Ints) -> Floats:
         return np.einsum("ij,ij->i", np.maximum(-residuals - _LACK_ERRORS * errors, 0), self.weights[best])
-
-
-_RN = 1
 
 
 def _best_fit(misfits: Floats) -> float:

@@ -20,4 +20,6 @@ def label_separately(discriminant: Discriminant, query: Cells) -> Judgement:
 def _label(discriminant: Discriminant, signatures: Signatures, block: csr_array) -> Judgement:
     scores = discriminant.scores(block)
     novelty = signatures.lone_novelty(block, scores.argmax(axis=1))
-    return judge(scores, trust_alone(scores, discriminant.expected_scores(), novelty), novelty, np.diff(block.indptr) == 0)
+    detected = np.diff(block.indptr)
+    trust = trust_alone(scores, discriminant.expected_scores(), detected, discriminant.sizes)
+    return judge(scores, trust, novelty, detected == 0)

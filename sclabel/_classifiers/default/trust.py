@@ -9,7 +9,8 @@ from sclabel._core.calls import NO_TYPE, Bools, Calls, Floats, Ints
 Judgement = tuple[Floats, Ints, Floats, Floats]
 """For each cell: the types' probabilities, the best type, the confidence and the novelty."""
 
-_LARGEST_MARGIN = 100.0
+_UNRIVALLED = 100.0
+"""The margin of a reference's only type."""
 _RIVAL_WEIGHT = 0.5
 """Tempers the evidence by which the doubt is shared among the other types."""
 _ALMOST = 0.99
@@ -17,22 +18,32 @@ _SURE_ENOUGH = 0.5
 """A label that is more likely wrong than right is not given."""
 
 
-def trust_together(log_odds: Floats, around: Surroundings, novelty: Floats) -> Floats:
-    """Return the log-odds that each cell's best type is right."""
-    return -2.1 + 0.5 * np.arcsinh(_margin(log_odds)) - 0.35 * np.log(1.003 - around.support) + 1.8 * around.agreement
+# The two logistic regressions below were fitted to right and wrong calls across studies, with full and cut references.
+# They have few terms, all of them free of units, so that they carry over to other tissues.
 
 
-def trust_alone(scores: Floats, expected: Floats, novelty: Floats) -> Floats:
-    """Return the log-odds that each cell's best type is right, from the cell alone."""
-    return 1.2 * np.arcsinh(_margin(scores) / 3)
+def trust_together(log_odds: Floats, around: Surroundings, sizes: Ints) -> Floats:
+    """Return the log-odds that each cell's best type is right. `sizes` are those of the reference's types."""
+    own = 0.65 * np.arcsinh(_margin(log_odds))
+    neighbours = 2.4 * around.support - 0.2 * np.log(1.01 - around.agreement)
+    return own + neighbours - 2.5 / np.sqrt(sizes.mean()) - 2.35
+
+
+def trust_alone(scores: Floats, expected: Floats, detected: Ints, sizes: Ints) -> Floats:
+    """Return the log-odds that each cell's best type is right, from its scores and its number of detected markers."""
+    leads = expected.diagonal()[:, None] - expected
+    runner_up, best = np.argsort(scores, axis=1, kind="stable")[:, [-min(2, len(leads)), -1]].T
+    # A margin's standard deviation is the root of the two types' squared distance.
+    deviations = _margin(scores) / np.sqrt(np.maximum(leads + leads.T, 1))[best, runner_up]
+    return 1.5 * np.arcsinh(deviations) + 0.3 * np.log1p(detected) - 1.8 / np.sqrt(sizes.mean()) - 1.7
 
 
 def _margin(log_odds: Floats) -> Floats:
     """Return the lead of each cell's best type over the runner-up."""
     if log_odds.shape[1] == 1:
-        return np.full(len(log_odds), _LARGEST_MARGIN, dtype=np.float32)
+        return np.full(len(log_odds), _UNRIVALLED, dtype=np.float32)
     top = np.partition(log_odds, -2, axis=1)
-    return np.minimum(top[:, -1] - top[:, -2], _LARGEST_MARGIN)
+    return top[:, -1] - top[:, -2]
 
 
 def judge(log_odds: Floats, trust: Floats, novelty: Floats, empty: Bools) -> Judgement:
