@@ -46,6 +46,14 @@ def is_detected(values: Floats, level: Floats) -> Bools:
     return (values > 0) & (values >= level)
 
 
+def detected_share(block: csr_array, markers: csr_array, levels: Floats) -> Floats:
+    """Return the share, by weight, of each row's own `markers` that it has detected at its level."""
+    rows = np.repeat(np.arange(block.shape[0]), np.diff(markers.indptr))
+    detected = is_detected(values_at(block, markers), levels[rows])
+    totals = np.bincount(rows, markers.data, block.shape[0])
+    return np.bincount(rows, markers.data * detected, block.shape[0]) / np.where(totals > 0, totals, 1)
+
+
 def _decide(members: csr_array, block: csr_array, values: Floats, *tiebreak: Floats) -> tuple[NDArray[Any], ...]:
     """Return the fields of `Calls` that follow the scores, in their order."""
     values = _ordered(values)
@@ -55,7 +63,7 @@ def _decide(members: csr_array, block: csr_array, values: Floats, *tiebreak: Flo
         leaders &= among_leaders == among_leaders.max(axis=1, keepdims=True)
     best, n_leaders = leaders.argmax(axis=1), leaders.sum(axis=1)
     n_defined = np.count_nonzero(values > -np.inf, axis=1)
-    share = _detected_share(block, members[best])
+    share = detected_share(block, members[best], mean_over_genes(block))
     novel = share == 0
     no_evidence = (n_defined == 0) | (novel & (n_leaders == n_defined) & (n_leaders > 1))
     confidence = np.where(novel, 0, _margin(values, best))
@@ -73,11 +81,3 @@ def _margin(values: Floats, best: Ints) -> Floats:
     top = values.max(axis=1).clip(min=floor)
     second = values.max(axis=1, initial=-np.inf, where=np.arange(values.shape[1]) != best[:, None]).clip(min=floor)
     return (top - second) / np.where(top > floor, top - floor, 1)
-
-
-def _detected_share(block: csr_array, markers: csr_array) -> Floats:
-    """Return the share, by weight, of each row's own `markers` that it has detected."""
-    rows = np.repeat(np.arange(block.shape[0]), np.diff(markers.indptr))
-    detected = is_detected(values_at(block, markers), mean_over_genes(block)[rows])
-    totals = np.bincount(rows, markers.data, block.shape[0])
-    return np.bincount(rows, markers.data * detected, block.shape[0]) / np.where(totals > 0, totals, 1)

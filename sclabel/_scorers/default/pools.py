@@ -16,6 +16,8 @@ MAX_PROFILES = 5_000
 """More rows than this are cells, however deep."""
 MAX_DROPOUT = 0.25
 """The share of a query's expression that falls on a row's zeros. Droplet cells have about 0.6, cluster means 0.1."""
+MIN_DETECTION = 0.1
+"""Rows that detect a smaller share of all genes are cells too. This tells a few cells, which show no dropout yet."""
 MAX_POOLS = 256
 """Bounds the work per cell when there are thousands of sets. The largest pools are kept."""
 PRIOR_CELLS = 5
@@ -31,7 +33,8 @@ def are_cells(rows: Cells) -> bool:
     if rows.n_cells > MAX_PROFILES:
         return True
     stats = group_stats(rows, np.zeros(rows.n_cells, dtype=np.intp), 1)
-    return bool(np.sum(stats.means * (1 - stats.detection)) > MAX_DROPOUT * stats.means.sum())
+    on_zeros = np.sum(stats.means * (1 - stats.detection))
+    return bool(on_zeros > MAX_DROPOUT * stats.means.sum() or stats.detection.mean() < MIN_DETECTION)
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,10 @@ class Pools:
     """Genes x pools."""
 
     @staticmethod
-    def gather(cells: Cells, weights: csr_array, max_rows: int) -> "Pools":
+    def gather(cells: Cells, loadings: csr_array, max_rows: int) -> "Pools":
         """Pool the cells by their leading set. A pool only groups cells: its set is not their label."""
         means = group_means(cells, np.zeros(cells.n_cells, dtype=np.intp), 1)[0]
-        leading = cells.stack(functools.partial(_leading_set, Contrast.around(means, weights)), max_rows=max_rows)
+        leading = cells.stack(functools.partial(_leading_set, Contrast.around(means, loadings)), max_rows=max_rows)
         sizes = np.bincount(leading)
         kept = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), MAX_POOLS)]
         pool_of_set = np.full(len(sizes), -1)

@@ -8,25 +8,36 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import NO_TYPE, Calls, Floats
+from sclabel._core.calls import Calls, Floats
 from sclabel._core.cells import Cells
-from sclabel._scorers.default.contrast import Contrast, marker_weights
+from sclabel._scorers.calling import rows_per_block
+from sclabel._scorers.default.contrast import Contrast, loadings_of
 from sclabel._scorers.default.pools import Pools, are_cells
-from sclabel._scorers.default.verdict import Judge
+from sclabel._scorers.default.verdict import CELL_SHARPNESS, CLUSTER_SHARPNESS, Judge
 from sclabel._scorers.spec import GeneSets, Scorer, Scores
 
 POOLED_SHARE = 0.5
 """The share of a cell's strength that comes from the pools that it resembles. More would erase rare types."""
-TIE_ODDS = 1.5
-"""The best set must be this many times as likely as the next."""
-MAX_NOVELTY = 0.5
-"""Past this, it is likelier that no set fits than that one does."""
-_SCORES_PER_BLOCK = 2**20
 
 
 @dataclass(frozen=True, kw_only=True)
 class MarkerDefault(Scorer):
-    """The default method of :func:`sclabel.tl.annotate`."""
+    """The default method of :func:`sclabel.tl.annotate`. It has no options.
+
+    It reads log values per 10,000 and measures how far each set's markers stand above their baseline. The baseline
+    comes from the query only as far as the query holds different types, so one lineage, one cluster or one cell keeps
+    its label. Negative markers and weights count. The scores are the chances that each set is right, and what they
+    leave of 1 is the chance that none is. :doc:`/methods/default-markers` has the formulas and the measured accuracy.
+
+    Examples
+    --------
+    >>> import sclabel as sl
+    >>> query, _, markers = sl.datasets.pbmc()
+    >>> b_cells = query[query.obs["louvain"] == "4"].copy()
+    >>> sl.tl.annotate(b_cells, markers, groupby="louvain", method=sl.methods.MarkerDefault())
+    >>> set(b_cells.obs["annotate"])
+    {'B cell'}
+    """
 
     name: ClassVar[str] = "default"
     adapts: ClassVar[bool] = True
@@ -34,36 +45,38 @@ class MarkerDefault(Scorer):
     def score(self, rows: Cells, sets: GeneSets, rng: np.random.Generator) -> Scores:
         """Return the chance that each set names each row, with the calls."""
         positive, negative = sets.members(rows.n_genes), sets.members(rows.n_genes, negative=True)
+        if not positive.nnz:
+            return Scores(np.full((rows.n_cells, sets.n_sets), np.nan))
         genes = np.union1d(positive.indices, negative.indices)
-        weights = marker_weights(positive[:, genes], negative[:, genes])
-        markers = rows.select(genes)
-        max_rows = max(1, _SCORES_PER_BLOCK // sets.n_sets)
-        pools = Pools.gather(markers, weights, max_rows) if are_cells(rows) else None
-        profiles = pools.profiles if pools else markers.dense()
-        contrast = Contrast.learn(profiles, weights)
-        strength = contrast.strength(profiles)
-        judge = Judge(strength.max(axis=0).clip(min=0), contrast.diversity, np.diff(positive.indptr) > 0)
-        decide = functools.partial(_decide, judge, weights > 0)
-        if pools:
-            arrays = markers.stack(
-                functools.partial(_decide_cells, decide, contrast, pools, strength), max_rows=max_rows
-            )
-        else:
-            arrays = decide(csr_array(profiles), strength)
-        calls = Calls(*arrays)
+        members, markers = positive[:, genes], rows.select(genes)
+        loadings = loadings_of(members, negative[:, genes])
+        label = _label_cells if are_cells(rows) else _label_profiles
+        calls = Calls(*label(markers, members, loadings, rows_per_block(sets)))
         return Scores(calls.scores, calls=calls)
 
 
-def _decide_cells(decide: Any, contrast: Contrast, pools: Pools, of_pools: Floats, block: csr_array) -> Any:
+def _label_profiles(rows: Cells, members: csr_array, loadings: csr_array, max_rows: int) -> tuple[NDArray[Any], ...]:
+    _, strength, judge = _learn(rows.dense(), members, loadings, CLUSTER_SHARPNESS)
+    return rows.stack(judge.decide, strength, max_rows=max_rows)
+
+
+def _label_cells(cells: Cells, members: csr_array, loadings: csr_array, max_rows: int) -> tuple[NDArray[Any], ...]:
+    pools = Pools.gather(cells, loadings, max_rows)
+    learnt = _learn(pools.profiles, members, loadings, CELL_SHARPNESS)
+    return cells.stack(functools.partial(_decide_cells, pools, *learnt), max_rows=max_rows)
+
+
+def _learn(
+    profiles: Floats, members: csr_array, loadings: csr_array, sharpness: float
+) -> tuple[Contrast, Floats, Judge]:
+    """Return the contrast that the profiles teach, their strengths under it, and the judge that knows those."""
+    contrast = Contrast.learn(profiles, loadings)
+    strength = contrast.strength(profiles)
+    return contrast, strength, Judge(members, strength.max(axis=0).clip(min=0), contrast.diversity, sharpness)
+
+
+def _decide_cells(
+    pools: Pools, contrast: Contrast, of_pools: Floats, judge: Judge, block: csr_array
+) -> tuple[NDArray[Any], ...]:
     pooled = pools.membership(block) @ of_pools
-    return decide(block, (1 - POOLED_SHARE) * contrast.strength(block) + POOLED_SHARE * pooled)
-
-
-def _decide(judge: Judge, members: csr_array, block: csr_array, strength: Floats) -> tuple[NDArray[Any], ...]:
-    """Return the fields of `Calls`, in their order."""
-    chances, novelty = judge.chances(strength)
-    best, confidence = chances.argmax(axis=1), chances.max(axis=1)
-    ambiguous = np.count_nonzero(chances * TIE_ODDS > confidence[:, None], axis=1) > 1
-    detected = members[best].multiply(block).sum(axis=1) > 0
-    best[np.diff(block.indptr) == 0] = NO_TYPE
-    return chances.astype(np.float32), best, confidence, novelty, ambiguous, ~detected | (novelty > MAX_NOVELTY)
+    return judge.decide(block, (1 - POOLED_SHARE) * contrast.strength(block) + POOLED_SHARE * pooled)

@@ -1,39 +1,67 @@
-"""From the strength of each set in a row to the chance that the set names it."""
+"""From the strength of each set in a row to the chance that the set names it, and to the call."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy.special import expit, softmax
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from sclabel._core.calls import Bools, Floats
+from sclabel._core.calls import NO_TYPE, Floats
+from sclabel._scorers.calling import detected_share
 
-RIVAL_POWER, RIVAL_COST = 0.6, 0.13
-"""A set that is much stronger in another profile belongs to that one: its peak divides, and is taken off, its score."""
-SHARPNESS, SCORE_FLOOR = 8.0, 0.1
-"""Log odds between two sets are the gap between their scores, as a share of the best score plus the floor, times this."""
+RIVAL_COST = 0.2
+"""A set that is much stronger in another profile belongs to that one, so this share of its peak is taken off."""
+RIVAL_FLOOR = 0.25
+"""The share of a score that the rival leaves, so that weak markers still beat none."""
+LEAD_FLOOR = 0.4
+"""Leads are shares of the best score plus this, so that a lead among faint scores counts for little."""
+TIE = 0.05
+"""A smaller lead is a tie. For clusters it is odds of about 2 to 1."""
+CLUSTER_SHARPNESS, CELL_SHARPNESS = 13.0, 9.0
+"""Log odds for each unit of lead, fitted to how often the leader is right."""
+BAR_ALONE, BAR_DIVERSE = 0.6, 0.14
+"""The score below which no set fits, at diversity 0 and 1. About 1 in 20 right calls falls short at either end."""
+ODDS_AT_BAR = 0.25
+"""The odds that no set is right when the best score is at the bar. They fall with the square of the score."""
 FAINT = 0.02
-"""Keeps the logarithm of a score finite."""
-NOVEL_BIAS, NOVEL_BY_SCORE, NOVEL_BY_PEAK = -3.5, -1.5, -2.0
-"""A logistic model for "no set fits", on the logs of the best score and of its share of the set's peak."""
+"""Keeps those odds finite, so that the sets stay in order where none scores above 0."""
 
 
 @dataclass(frozen=True)
 class Judge:
     """Weighs the sets against each other, and against the chance that none fits."""
 
+    members: csr_array
+    """Sets x genes: the positive markers."""
     peaks: Floats
     """Each set's greatest strength in any profile, or 0."""
     diversity: float
-    usable: Bools
-    """The sets that have a measured positive marker."""
+    sharpness: float
 
-    def chances(self, strength: Floats) -> tuple[Floats, Floats]:
-        """Return rows x sets, the chance that each set is right, and for each row the chance that none is."""
-        scores = strength * (1 + self.peaks) ** (-RIVAL_POWER * self.diversity)
-        scores -= np.where(self.usable, RIVAL_COST * self.diversity * self.peaks, np.inf)
-        best = np.arange(len(scores)), scores.argmax(axis=1)
-        top = np.maximum(scores[best], 0)
-        of_peak = (np.maximum(strength[best], 0) + FAINT) / (self.peaks[best[1]] + FAINT)
-        novelty = expit(NOVEL_BIAS + NOVEL_BY_SCORE * np.log(top + FAINT) + NOVEL_BY_PEAK * np.log(of_peak.clip(max=1)))
-        scores *= (SHARPNESS / (top + SCORE_FLOOR))[:, None]
-        return softmax(scores, axis=1) * (1 - novelty)[:, None], novelty
+    def decide(self, block: csr_array, strength: Floats) -> tuple[NDArray[Any], ...]:
+        """Return the fields of `Calls`, in their order, from the rows' marker genes and each set's strength."""
+        scores = self._against_rivals(strength)
+        best, top = scores.argmax(axis=1), scores.max(axis=1, keepdims=True)
+        fit = np.maximum(top, 0)
+        behind = (top - scores) / (fit + LEAD_FLOOR)
+        bar = BAR_ALONE * (BAR_DIVERSE / BAR_ALONE) ** self.diversity
+        chances = np.exp(-self.sharpness * behind)
+        none_fits = ODDS_AT_BAR * ((bar + FAINT) / (fit + FAINT)) ** 2
+        chances /= (1 + none_fits) * chances.sum(axis=1, keepdims=True)
+        novel = (fit[:, 0] < bar) | (detected_share(block, self.members[best], np.zeros(len(best))) == 0)
+        any_marker = block @ self.members.sum(axis=0) > 0
+        return (
+            chances.astype(np.float32),
+            np.where(any_marker, best, NO_TYPE),
+            chances.max(axis=1),
+            bar / (bar + fit[:, 0]),
+            np.count_nonzero(behind < TIE, axis=1) > 1,
+            novel,
+        )
+
+    def _against_rivals(self, strength: Floats) -> Floats:
+        scores = strength * (1 + self.peaks) ** (-self.diversity / 2)
+        scores = np.maximum(scores - RIVAL_COST * self.diversity * self.peaks, RIVAL_FLOOR * scores)
+        scores[:, np.diff(self.members.indptr) == 0] = -np.inf
+        return scores
