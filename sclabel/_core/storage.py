@@ -12,6 +12,8 @@ from sclabel._core.limits import require_memory
 Matrix = Any
 """Cells x genes: a numpy array, a scipy sparse matrix, an h5py, zarr or anndata dataset, or a dask array."""
 
+_SMALL = 2**22
+"""A dense matrix of so few values, such as cluster means, is compressed once rather than in every pass."""
 _WORTH_SKIPPING = 16
 """On disk, rows are fetched one by one only if fewer than one in this many is wanted."""
 
@@ -38,6 +40,8 @@ def by_rows(matrix: Matrix) -> Matrix:
     """Return the matrix in a form whose rows are cheap to read."""
     if is_dask(matrix):
         return matrix.rechunk({1: -1})
+    if isinstance(matrix, np.ndarray) and matrix.size <= _SMALL and matrix.dtype in (np.float32, np.float64):
+        return sparse.csr_array(_compress(np.ascontiguousarray(matrix)), shape=matrix.shape)
     if getattr(matrix, "format", "csr") == "csr":
         return matrix
     if not is_in_memory(matrix):  # Every block of rows would read all of a CSC file.

@@ -38,10 +38,10 @@ def match_sets(
     expression: Expression, markers: Markers, *, orthologs: Orthologs, n_threads: int, sort: bool = True
 ) -> MatchedSets:
     """Open a matrix in float64 and find the markers in it. No set is dropped: one without genes scores NaN."""
-    table, signature = markers.to_frame(), markers.signature
-    codes, listed = pd.factorize(table["gene"].to_numpy(dtype=object))
+    (set_codes, genes, weights), signature = markers._entries(), markers.signature
+    codes, listed = pd.factorize(genes)
     if signature is not None:
-        codes, listed = signature.index.get_indexer(table["gene"]), signature.index.to_numpy(dtype=object)
+        codes, listed = signature.index.get_indexer(genes), signature.index.to_numpy(dtype=object)
     if not len(listed):
         raise ValueError("The markers name no gene.")
     match = match_genes(expression.var[expression.rna], pd.DataFrame(index=pd.Index(listed, dtype=object)), orthologs)
@@ -54,8 +54,6 @@ def match_sets(
     match.announce("the markers")
     cells = open_matched(expression, match, n_threads, sort=sort).on("given", np.float64)
     columns = pd.Index(cells.genes, dtype=object).get_indexer(pd.Index(match.found, dtype=object))
-    set_codes = pd.Index(list(markers), dtype=object).get_indexer(pd.Index(table["type"], dtype=object))
-    weights = table["weight"].to_numpy()
     sets, kept = _merge_spellings(set_codes, codes, weights, columns, len(markers), signature)
 
     types = [f"{name} (marker set)" if name == UNKNOWN else name for name in markers]

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
+from sclabel._markers.genes import are_plain, restore_dates
 from sclabel._markers.listings import assemble
 from sclabel._markers.markers import Markers, type_names
 from sclabel._markers.nested import read_mapping
@@ -30,4 +31,17 @@ def as_markers(markers: MarkersLike) -> Markers:
         )
     names = type_names(name for name, _ in markers.items())
     by_name = dict(zip(names, (genes for _, genes in markers.items()), strict=True))
+    if _are_bare_lists(by_name):
+        return Markers(by_name)
     return assemble(read_mapping(by_name), keep_empty=True)
+
+
+def _are_bare_lists(by_name: dict[str, Any]) -> bool:
+    """Whether there is nothing to parse, which is found on the distinct genes and spares large collections the work."""
+    if not all(isinstance(genes, list | tuple) for genes in by_name.values()):
+        return False
+    try:
+        distinct = list(set().union(*by_name.values()))
+    except TypeError:  # A list within a list.
+        return False
+    return are_plain(distinct) and not restore_dates(distinct)

@@ -91,7 +91,7 @@ def likeness(cells: Iterable[str]) -> float:
 
 def restore_dates(genes: Sequence[str]) -> dict[str, str]:
     """Map each name that a spreadsheet made into a date to its symbol, in the letter case of the other genes."""
-    restored = {gene: symbol for gene in genes if (symbol := _symbol_of_date(gene))}
+    restored = {gene: symbol for gene in genes if not gene.isalnum() and (symbol := _symbol_of_date(gene))}
     if restored and sum(gene.isupper() for gene in genes) * 2 < len(genes) - len(restored):
         return {gene: symbol.capitalize() for gene, symbol in restored.items()}
     return restored

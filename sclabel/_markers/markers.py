@@ -4,12 +4,13 @@ import csv
 import html
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 from os import PathLike
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from sclabel._core import limits
 from sclabel._core.files import replacing
@@ -93,8 +94,17 @@ class Markers(Mapping[str, list[str]]):
 
     def to_frame(self) -> pd.DataFrame:
         """Return one row per type and gene, in the columns ``type``, ``gene`` and ``weight`` (below 0: negative)."""
-        rows = [(name, gene, weight) for name, genes in self._weights.items() for gene, weight in genes.items()]
-        return pd.DataFrame(rows, columns=["type", "gene", "weight"]).astype({"weight": float})
+        sets, genes, weights = self._entries()
+        return pd.DataFrame({"type": np.array(list(self), dtype=object)[sets], "gene": genes, "weight": weights})
+
+    def _entries(self) -> tuple[NDArray[np.intp], NDArray[np.object_], NDArray[np.float64]]:
+        """Return the position of the type, the gene and the weight of every marker."""
+        lists = self._weights.values()
+        return (
+            np.repeat(np.arange(len(self)), [len(genes) for genes in lists]),
+            np.fromiter(chain.from_iterable(lists), dtype=object),
+            np.fromiter(chain.from_iterable(genes.values() for genes in lists), dtype=float),
+        )
 
     def write_gmt(self, path: str | PathLike[str]) -> None:
         """Write a GMT file, with negative markers spelled ``GENE-`` as UCell and `read_markers` read them.
@@ -208,6 +218,8 @@ def _signed(
 ) -> dict[str, float]:
     """Return one type's genes with their signed weights."""
     expressed, absent = dict.fromkeys(_gene_names(positive), 1.0), dict.fromkeys(_gene_names(negative), -1.0)
+    if not absent and not given:
+        return expressed
     signed = expressed | absent
     for gene, weight in given.items():
         if str(gene) not in signed:
