@@ -90,3 +90,7 @@ class Classifier(Options, ABC):
 
         ``query.whole()`` has all genes that the query measured, for methods that embed it on its own terms.
         """
+
+    def evidence(self, state: State, query: Cells, calls: Calls) -> State | None:
+        """Return the genes behind the calls, in the layout of the default method, if the method can name them."""
+        return None

@@ -47,12 +47,12 @@ class Destination:
         require_memory(8.0 * self.adata.n_obs * n_types, what, "Label the cells in parts, or use fewer types.")
 
     def write(
-        self, calls: Calls, query: Query, types: Sequence[str], method: Classifier, params: dict[str, Any], **extra: Any
+        self, calls: Calls, query: Query, types: Sequence[str], method: Classifier, params: dict[str, Any]
     ) -> None:
         """Flag shallow cells, pool by cluster if asked, and store the result."""
         calls, too_few = query.screen(calls)
         params = method.as_dict() | params | {"batch_key": self.batch_key}
-        info = query.info | extra | {"method": method.name, "params": params, "adapts": method.adapts}
+        info = query.info | {"method": method.name, "params": params, "adapts": method.adapts}
         if self.groups is not None:
             calls = pool(calls, self.groups, ~too_few)
             info["groupby"] = self.groupby

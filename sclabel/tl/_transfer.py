@@ -7,6 +7,7 @@ from anndata import AnnData
 from sclabel._core.genes import Orthologs
 from sclabel._core.inputs import open_expression
 from sclabel._driver.classify import Method, Seed, as_classifier, draw_seed, fit, predict
+from sclabel._driver.evidence import evidence_table
 from sclabel._driver.pairing import Genes, open_query, pair
 from sclabel._driver.reference import LabelColumns, References
 from sclabel._driver.transfer import Destination, serve
@@ -119,5 +120,7 @@ def transfer(
         state, cells = fitted.state, query.cells.select(fitted.genes)
     calls = predict(classifier, state, cells, seed, destination.batches)
     query.info["genes"]["used"] = cells.genes
+    if (evidence := classifier.evidence(state, cells, calls)) is not None:
+        query.info["evidence"] = evidence_table(evidence, cells.genes, types)
     params: dict[str, Any] = {"labels": labels, "genes": genes if isinstance(genes, int) else None, "layer": layer}
     destination.write(calls, query, types, classifier, params | {"rng": seed})

@@ -6,6 +6,8 @@ import pytest
 import synthetic
 from synthetic import GENES, renamed
 
+from sclabel._classifiers.registry import CLASSIFIERS
+
 IDS = [f"ENSG{at:011}" for at in range(len(GENES))][::-1]
 
 
@@ -17,7 +19,11 @@ def test_gene_order(method, query):
 
 def test_reference_gene_order(transfer, query, reference):
     transfer.run(query, reference[:, np.random.default_rng(0).permutation(query.n_vars)].copy())
-    transfer.assert_same_labels(query)
+    if transfer.name in CLASSIFIERS and CLASSIFIERS[transfer.name].ties_follow_gene_order:
+        # Like its original, it takes the earlier of two equally good markers, which may move a cell across a cut-off.
+        assert list(query.obs["result_best"]) == list(transfer.clean().obs["result_best"])
+    else:
+        transfer.assert_same_result(query)
 
 
 def test_ensembl_ids_with_symbols_in_var(method, query):
