@@ -25,6 +25,7 @@ class CelliDTransfer(SignatureOptions, Classifier):
     """What :class:`sclabel.methods.CelliD` does with a reference."""
 
     name: ClassVar[str] = "cellid"
+    refits: ClassVar[bool] = True
 
     level: Literal["group", "cell"] = "group"
 

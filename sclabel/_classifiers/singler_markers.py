@@ -28,7 +28,7 @@ def pairwise_markers(cells: Cells, labels: Ints, rule: str | None, n_markers: in
     Without a rule it is Wilcoxon's, unless types are too small for its test to find markers for most pairs.
     """
     n_types = int(labels.max()) + 1
-    genes = sort_genes(cells.sparse())
+    genes = sort_genes(cells)
     if rule != "classic":
         markers = _collect(
             functools.partial(_by_rank_sums, genes, labels, n_markers or _WILCOX_MARKERS), cells, n_types

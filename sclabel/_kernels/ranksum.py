@@ -4,11 +4,18 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from sclabel._core.calls import Floats, Ints
+from sclabel._core.cells import Cells
 from sclabel._core.jit import jit
+from sclabel._core.limits import require_memory
+from sclabel._core.threads import spread
 
+_ROWS_AT_ONCE = 256
+_LONG_ROW = 1000
+_BYTES_PER_VALUE = 24
+"""Two copies of a value and its index."""
 _SMALLEST_VARIANCE = 1e-16
 """Stands in for the zero variance of a gene that is constant in both groups, which gets a very negative z."""
 
@@ -21,19 +28,32 @@ class SortedRows(NamedTuple):
     indptr: Ints
 
 
-def sort_rows(matrix: csr_array) -> SortedRows:
-    """Sort each row of a matrix that has neither negative values nor explicit zeros."""
-    values, columns = matrix.data.astype(np.float64), matrix.indices.astype(np.int32)
-    for start, stop in itertools.pairwise(matrix.indptr.tolist()):
-        if stop - start > 1:
-            order = values[start:stop].argsort()[::-1]
-            values[start:stop], columns[start:stop] = values[start:stop][order], columns[start:stop][order]
-    return SortedRows(values, columns, matrix.indptr.astype(np.int64))
+def sort_rows(*parts: csr_array, n_threads: int = 1) -> SortedRows:
+    """Sort each row of a matrix, given whole or as parts side by side, that has only positive entries."""
+    indptr = sum((part.indptr.astype(np.int64) for part in parts), np.zeros(1, np.int64))
+    rows = SortedRows(np.empty(indptr[-1]), np.empty(indptr[-1], np.int32), indptr)
+
+    def sort(first: int) -> None:
+        chunk = hstack([part[first : first + _ROWS_AT_ONCE] for part in parts], format="csr")
+        values, columns = rows.values[indptr[first] :], rows.columns[indptr[first] :]
+        for start, stop in itertools.pairwise(chunk.indptr.tolist()):
+            order = chunk.data[start:stop].argsort()[::-1] + start
+            values[start:stop], columns[start:stop] = chunk.data[order], chunk.indices[order]
+
+    # With short rows, threads would only queue for the interpreter.
+    n_threads = n_threads if indptr[-1] > _LONG_ROW * len(indptr) else 1
+    for _ in spread(sort, range(0, len(indptr) - 1, _ROWS_AT_ONCE), n_threads, "Sorting"):
+        pass
+    return rows
 
 
-def sort_genes(cells: csr_array) -> SortedRows:
-    """Sort each gene of a cells x genes matrix. The result serves any grouping of those cells."""
-    return sort_rows(cells.T.tocsr())
+def sort_genes(cells: csr_array | Cells) -> SortedRows:
+    """Sort each gene of cells x genes. The result serves any grouping of those cells."""
+    if not isinstance(cells, Cells):
+        return sort_rows(_transpose(cells))
+    n_values = int(cells.detected()[:, 1].sum())
+    require_memory(_BYTES_PER_VALUE * n_values, f"Sorting {cells.n_cells:,} cells by gene", "Use a capped reference.")
+    return sort_rows(*cells.map(_transpose), n_threads=cells.n_threads)
 
 
 def rank_sum_z(genes: SortedRows, groups: Ints, n_groups: int, tested: range | None = None) -> Floats:
@@ -57,6 +77,10 @@ def group_medians(genes: SortedRows, groups: Ints, n_groups: int) -> Floats:
     sizes = np.bincount(groups, minlength=n_groups)
     _fill_medians(*genes, groups.astype(np.int32), sizes, medians, np.empty_like(sizes))
     return np.ascontiguousarray(medians.T)
+
+
+def _transpose(block: csr_array) -> csr_array:
+    return block.T.tocsr()
 
 
 @jit
