@@ -215,7 +215,8 @@ def plain_ensemble(x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         hidden, outputs = plain_outputs(networks, x)
         errors = (outputs - targets) * outputs * (1 - outputs)
         back = (errors * networks[-4:-2, None]).sum(axis=0) * hidden * (1 - hidden)
-        signs = np.sign(np.vstack([x.T @ back, back.sum(axis=0), (errors * hidden).sum(axis=1), errors.sum(axis=1)]))
+        slopes = np.vstack([x.T @ back, back.sum(axis=0), (errors * hidden).sum(axis=1), errors.sum(axis=1)])
+        signs = np.sign(slopes) * (abs(slopes) >= 0.01)
         agreement = signs * previous
         steps = np.clip(steps * np.select([agreement > 0, agreement < 0], [1.2, 0.5], 1), 1e-10, 0.1)
         previous = np.where(agreement < 0, 0, signs)

@@ -19,10 +19,10 @@ _DEVIATION_FLOOR = 0.3
 """In log units. Keeps a gene that is barely seen, or seen in a type of one cell, from seeming to separate perfectly."""
 _STEPS_PER_LOG = 8
 """Rounding to eighths adds far less noise than counting does."""
-_SIMULATED_CELLS = 100
+_SIMULATED_CELLS = 200
 """For each type of a bulk reference."""
-_SIMULATED_DEPTHS = (300, 10_000)
-"""The counts per cell that droplet protocols give."""
+_SIMULATED_DEPTHS = (30, 10_000)
+"""Counts per cell: what droplet protocols give, down to the share of them that falls on a signature's few genes."""
 
 
 class Examples(NamedTuple):

@@ -6,18 +6,20 @@ the hidden unit's bias, the two outputs' weights, and their biases.
 
 import numpy as np
 
-from sclabel._core.calls import Bools, Floats
+from sclabel._core.calls import Bools, Floats, Ints
 from sclabel._core.jit import jit, jit_unordered
 
 OWN_ROWS = 5
 
-# Resilient backpropagation (Riedmiller and Braun 1993), with the settings of R's neuralnet.
+# Resilient backpropagation (Riedmiller and Braun 1993).
 _GROWTH, _SHRINKAGE = 1.2, 0.5
 _SMALLEST_STEP, _LARGEST_STEP = 1e-10, 0.1
+_FLAT = 0.01
+"""A weight with a smaller gradient rests. Steps ignore a gradient's size, so it would drift at full speed on noise."""
 
 
 def train_ensemble(
-    values: Floats, first: Bools, counts: Floats, n_networks: int, n_steps: int, rng: np.random.Generator
+    values: Floats, first: Bools, counts: Ints, n_networks: int, n_steps: int, rng: np.random.Generator
 ) -> Floats:
     """Train networks to tell the `first` side's cells from the others. Each cell is there `counts` times."""
     ensemble = rng.standard_normal((values.shape[1] + OWN_ROWS, n_networks), dtype=np.float32)
@@ -29,7 +31,7 @@ def train_ensemble(
     return ensemble
 
 
-def gradients(ensemble: Floats, values: Floats, first: Bools, counts: Floats) -> Floats:
+def gradients(ensemble: Floats, values: Floats, first: Bools, counts: Ints) -> Floats:
     """Return the gradient of half the summed squared error of both outputs."""
     found = np.zeros_like(ensemble)
     hidden = values @ ensemble[:-OWN_ROWS]
@@ -101,7 +103,7 @@ def _first_side(sums: Floats, own: Floats) -> Floats:
 def _step(parameters: Floats, steps: Floats, previous: Floats, slopes: Floats) -> None:
     """Step against each gradient's sign. Where that flips, halve the step and wait a turn."""
     for at in range(len(parameters)):
-        sign = np.float32(slopes[at] > 0) - np.float32(slopes[at] < 0)
+        sign = np.float32(slopes[at] >= _FLAT) - np.float32(slopes[at] <= -_FLAT)
         agreement = sign * previous[at]
         factor = _GROWTH if agreement > 0 else _SHRINKAGE if agreement < 0 else 1.0
         steps[at] = max(min(steps[at] * factor, _LARGEST_STEP), _SMALLEST_STEP)

@@ -71,7 +71,7 @@ def _join(branches: list[list[int]], unit_profiles: Floats) -> list[Ints]:
         return []
     means = np.array([unit_profiles[branch].mean(axis=0) for branch in branches])
     distances = (1 - means @ means.T)[np.triu_indices(len(means), 1)].clip(0)
-    splits = []
+    splits: list[Ints] = []
     for first, second in linkage(distances, "average")[:, :2].astype(int):
         sides = np.zeros(len(unit_profiles), dtype=np.int8)
         sides[branches[first]], sides[branches[second]] = FIRST, SECOND

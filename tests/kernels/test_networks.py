@@ -90,6 +90,16 @@ def test_ensemble_gradients_match_finite_differences():
     np.testing.assert_allclose(found, finite_differences(loss, networks), atol=3e-6)
 
 
+def test_networks_rest_once_they_fit():
+    first = np.arange(40) < 20
+    values = (first[:, None] + np.random.default_rng(0).random((40, 3)) / 2).astype(np.float32)
+    early, late = (
+        ensemble.train_ensemble(values, first, np.ones(40), 5, n, np.random.default_rng(0)) for n in (150, 300)
+    )
+    np.testing.assert_array_equal(early, late)
+    np.testing.assert_allclose(ensemble.first_side(late, values), first, atol=0.05)
+
+
 @pytest.mark.parametrize("size", [1, 30])
 def test_ensemble_averages_its_networks(size):
     rng = np.random.default_rng(0)
