@@ -10,6 +10,7 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 import sclabel as sl
+from sclabel._classifiers.singler_markers import pairwise_markers
 from sclabel._classifiers.spec import Reference
 from sclabel._core.cells import Cells
 from sclabel._kernels.mca import Space
@@ -55,7 +56,17 @@ def test_singler_equals_r_with_bulk_profiles(pbmc):
     check_singler(pbmc.query, transfer(pbmc.query, bulk, "singler"), "bulk")
 
 
-@pytest.mark.filterwarnings("ignore:.*(few|only).*cells")
+def test_wilcoxon_markers_that_pass_only_thanks_to_weaker_genes():
+    values = np.random.default_rng(0).random((12, 200))
+    values[:6, :120] += 0.6
+    pvalues = stats.mannwhitneyu(values[:6], values[6:], alternative="greater", method="asymptotic").pvalue
+    top = np.argsort(pvalues, kind="stable")[:3]
+    assert pvalues.min() > 0.05 * 3 / 200
+    assert (stats.false_discovery_control(pvalues)[top] <= 0.05).all()
+    markers = pairwise_markers(Cells.of(values), np.repeat([0, 1], 6), "wilcox", 3)
+    np.testing.assert_array_equal(markers, [[0, 1, gene] for gene in top])
+
+
 def test_singler_has_markers_for_types_too_small_to_test(pbmc):
     reference = pbmc.reference[pbmc.reference.obs.groupby("cell_type", observed=True).head(4).index].copy()
     transfer(pbmc.query, reference, "singler", "cell_type")

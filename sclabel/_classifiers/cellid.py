@@ -26,17 +26,13 @@ class CelliDTransfer(SignatureOptions, Classifier):
 
     name: ClassVar[str] = "cellid"
     refits: ClassVar[bool] = True
+    adapts: ClassVar[bool] = True
 
     level: Literal["group", "cell"] = "group"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("level", self.level, ("group", "cell"))
-
-    @property
-    def adapts(self) -> bool:
-        """The query is decomposed on its own."""
-        return True
 
     def fit(self, reference: Reference, rng: np.random.Generator) -> State:
         """Place the reference's types or cells, and all its genes, so that signatures can be drawn from any of them."""

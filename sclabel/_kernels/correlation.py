@@ -89,7 +89,8 @@ class Profiles:
             # One number holds a gene's rank in its upper bits, and in its lowest whether the cell uses the gene.
             table = _as_lanes(2 * ranked.above_zero[chunk].toarray().astype(np.int32) + genes[chunk])
             rows = np.flatnonzero(np.repeat(wanted[chunk].any(axis=0), np.diff(self.starts)))
-            _walk(*self.rows, rows, table, genes[chunk].any(axis=0), _as_lanes(tallies.T[chunk]), tile, *space)
+            used = np.logical_or.reduce(genes[chunk])
+            _walk(*self.rows, rows, table, used, _as_lanes(tallies.T[chunk]), tile, *space)
             _fill_quantiles(tile, self.starts, wanted[chunk], quantile, result[chunk], self._space())
         return result
 
@@ -210,7 +211,7 @@ def _quantile(values: Floats, quantile: float, space: Floats) -> float:
             below[n_below] = above[n_above] = value
             n_below += np.uint64(value < pivot)
             n_above += np.uint64(value > pivot)
-        n_up_to = len(values) - np.int64(n_above)
+        n_up_to = len(values) - int(np.int64(n_above))
         if rank < np.int64(n_below):
             values, next_above, free = below[:n_below], pivot, (free + 1) % 3
         elif rank >= n_up_to:

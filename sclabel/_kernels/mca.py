@@ -2,9 +2,10 @@
 
 import functools
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from sclabel._core.calls import NO_TYPE, Bools, Calls, Floats, Ints
@@ -74,7 +75,7 @@ class Space(NamedTuple):
 class Signatures(NamedTuple):
     """Each row's nearest genes."""
 
-    bits: Ints
+    bits: NDArray[np.uint8]
     """Rows x genes, packed eight to a byte."""
     n_genes: int
     size: int
@@ -107,7 +108,7 @@ def match(signatures: Signatures, sets: csr_array, starts: Ints, cells: Cells) -
     return calls
 
 
-def _test(sets: csr_array, tails: Floats, size_of: Ints, starts: Ints, bits: Ints) -> Calls:
+def _test(sets: csr_array, tails: Floats, size_of: Ints, starts: Ints, bits: NDArray[np.uint8]) -> Calls:
     overlaps = sets @ np.unpackbits(np.ascontiguousarray(bits.T), axis=0, count=sets.shape[1])
     log_p = tails[size_of, overlaps.T]
     scores, raw = (
@@ -140,7 +141,7 @@ def _nearest_genes(genes: Floats, size: int, places: Floats) -> Ints:
     return np.packbits(near, axis=1)
 
 
-def _chunks(rows: Floats | Ints, width: int) -> list[Floats | Ints]:
+def _chunks(rows: NDArray[Any], width: int) -> list[NDArray[Any]]:
     step = max(1, _CHUNK_VALUES // max(width, 1))
     return [rows[start : start + step] for start in range(0, len(rows), step)]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from sclabel._kernels.neighbors import nearest
+from sclabel._kernels.neighbors import nearest, smallest
 
 
 def check_against_all_distances(points, targets, k, n_threads=1):
@@ -24,3 +24,11 @@ def test_finds_the_nearest_far_from_the_origin(n_points, n_targets, k):
 def test_ties_go_to_the_lower_row(dtype, n_threads):
     points = np.random.default_rng(0).integers(4, size=(700, 3)).astype(dtype)
     check_against_all_distances(points, points, 20, n_threads)
+
+
+@pytest.mark.parametrize("k", [1, 10, 200])
+def test_smallest_is_a_stable_sort_cut_short(k):
+    values = np.random.default_rng(0).integers(30, size=(5, 100)).astype(float)
+    columns, kept = smallest(values, k)
+    np.testing.assert_array_equal(columns, np.argsort(values, axis=1, kind="stable")[:, :k])
+    np.testing.assert_array_equal(kept, np.sort(values, axis=1)[:, :k])
