@@ -16,10 +16,13 @@ from sclabel._core.convert import DROPPED, Converter
 from sclabel._core.limits import require_memory
 from sclabel._core.scale import Scale, Values
 from sclabel._core.source import Source
-from sclabel._core.storage import Matrix, by_rows
+from sclabel._core.storage import Matrix, by_rows, is_in_memory
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_MAX_GATHERED = 2**24
+"""Cells x genes: 200 MB if none is zero, and about a tenth of that for droplet data."""
 
 
 @dataclass(frozen=True)
@@ -163,6 +166,12 @@ class Cells:
         """Load all rows as a dense array. For a sample of cells or a selection of genes."""
         self._require(self.n_cells * self.n_genes * np.dtype(self.sources[0].converter.dtype).itemsize)
         return self.stack(sparse.csr_array.toarray)
+
+    def gathered(self) -> "Cells":
+        """Copy a small view of a matrix in memory, so that several passes over a few genes read the rest only once."""
+        if self.n_cells * self.n_genes > _MAX_GATHERED or not all(is_in_memory(old.matrix) for old in self.sources):
+            return self
+        return Cells.of(self.sparse(), n_threads=self.n_threads, genes=self.genes)
 
     def detected(self) -> Ints:
         """Return rows x 2: the number of genes detected among those in play, and among all."""
