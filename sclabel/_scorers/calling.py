@@ -13,6 +13,8 @@ from sclabel._kernels.lookup import values_at
 from sclabel._scorers.spec import GeneSets, Scorer
 
 _SCORES_PER_BLOCK = 2**20
+_ROUNDING = 1e-6
+"""The same values summed in another order still reach their own mean."""
 _HUGE = 1e300
 """Stands for an infinite score, so that differences stay defined."""
 
@@ -33,25 +35,24 @@ def rows_per_block(sets: GeneSets) -> int:
 
 
 def mean_over_genes(block: csr_array) -> Floats:
-    """Return the level against which each row's genes count as detected."""
+    """Return the level against which each row's markers count as detected."""
     return block.sum(axis=1) / block.shape[1]
 
 
-def is_detected(values: Floats, level: Floats) -> Bools:
-    """Whether values are above zero and reach `level`.
-
-    In a droplet cell any count does. In a cluster's mean, where ambient RNA leaves few zeros, a trace does not. The
-    rule needs no unit, so it also serves values that are scored as given.
-    """
-    return (values > 0) & (values >= level)
-
-
-def detected_share(block: csr_array, markers: csr_array, levels: Floats) -> Floats:
-    """Return the share, by weight, of each row's own `markers` that it has detected at its level."""
+def mean_over_markers(block: csr_array, markers: csr_array) -> Floats:
+    """Return each row's weighted mean over its own row of `markers`, or 0 where that is empty."""
     rows = np.repeat(np.arange(block.shape[0]), np.diff(markers.indptr))
-    detected = is_detected(values_at(block, markers), levels[rows])
     totals = np.bincount(rows, markers.data, block.shape[0])
-    return np.bincount(rows, markers.data * detected, block.shape[0]) / np.where(totals > 0, totals, 1)
+    return np.bincount(rows, markers.data * values_at(block, markers), block.shape[0]) / np.where(totals > 0, totals, 1)
+
+
+def is_detected(values: Floats, level: Floats) -> Bools:
+    """Whether values are above zero and reach `level`, the mean over all genes.
+
+    Ambient RNA leaves few zeros in a cluster's mean, so a trace must not count. The rule needs no unit, so it also
+    serves values that are scored as given.
+    """
+    return (values > 0) & (values >= level * (1 - _ROUNDING))
 
 
 def _decide(members: csr_array, block: csr_array, values: Floats, *tiebreak: Floats) -> tuple[NDArray[Any], ...]:
@@ -63,11 +64,12 @@ def _decide(members: csr_array, block: csr_array, values: Floats, *tiebreak: Flo
         leaders &= among_leaders == among_leaders.max(axis=1, keepdims=True)
     best, n_leaders = leaders.argmax(axis=1), leaders.sum(axis=1)
     n_defined = np.count_nonzero(values > -np.inf, axis=1)
-    share = detected_share(block, members[best], mean_over_genes(block))
-    novel = share == 0
-    no_evidence = (n_defined == 0) | (novel & (n_leaders == n_defined) & (n_leaders > 1))
+    markers, level = mean_over_markers(block, members[best]), mean_over_genes(block).clip(min=0)
+    novel = ~is_detected(markers, level)
+    novelty = np.divide(level, level + markers, out=np.ones(len(best)), where=markers > 0)
+    no_evidence = (n_defined == 0) | ((markers <= 0) & (n_leaders == n_defined) & (n_leaders > 1))
     confidence = np.where(novel, 0, _margin(values, best))
-    return np.where(no_evidence, NO_TYPE, best), confidence, 1 - share, n_leaders > 1, novel
+    return np.where(no_evidence, NO_TYPE, best), confidence, novelty, n_leaders > 1, novel
 
 
 def _ordered(values: Floats) -> Floats:

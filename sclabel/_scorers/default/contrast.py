@@ -84,9 +84,9 @@ def _centring(loadings: csr_array) -> Floats:
 
 def _diversity(roots: Floats) -> float:
     """Squash the mean squared distance between the profiles' directions into 0 to 1."""
-    lengths = np.linalg.norm(roots, axis=1)
+    lengths = np.sqrt(np.einsum("ij,ij->i", roots, roots))
     if not lengths.any():
         return 0.0
-    centre = (roots[lengths > 0] / lengths[lengths > 0, None]).mean(axis=0)
+    centre = 1 / np.where(lengths > 0, lengths, np.inf) @ roots / np.count_nonzero(lengths)
     spread = 2 * (1 - centre @ centre)
     return float(spread**2 / (spread**2 + HALF_DIVERSITY**2))

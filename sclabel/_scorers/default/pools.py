@@ -24,8 +24,6 @@ PRIOR_CELLS = 5
 """Average cells added to each pool, so that a few cells that are alike by chance do not look like a type."""
 BACKGROUND = 0.05
 """Added to a pool's log values, so that one stray count does not rule the pool out."""
-SHARPNESS = 0.5
-"""Tempers the likelihood of a cell under a pool, since genes are not independent."""
 
 
 def are_cells(rows: Cells) -> bool:
@@ -47,7 +45,7 @@ class Pools:
     """Genes x pools."""
 
     @staticmethod
-    def gather(cells: Cells, loadings: csr_array, max_rows: int) -> "Pools":
+    def of(cells: Cells, loadings: csr_array, max_rows: int) -> "Pools":
         """Pool the cells by their leading set. A pool only groups cells: its set is not their label."""
         means = group_means(cells, np.zeros(cells.n_cells, dtype=np.intp), 1)[0]
         leading = cells.stack(functools.partial(_leading_set, Contrast.around(means, loadings)), max_rows=max_rows)
@@ -61,7 +59,7 @@ class Pools:
 
     def membership(self, block: csr_array) -> Floats:
         """Return cells x pools, summing to 1 for each cell, by a Poisson likelihood on all marker genes."""
-        return softmax(SHARPNESS * (block @ self.log_rates - self.profiles.sum(axis=1)), axis=1)
+        return softmax(block @ self.log_rates - self.profiles.sum(axis=1), axis=1)
 
 
 def _leading_set(contrast: Contrast, block: csr_array) -> Ints:

@@ -13,7 +13,7 @@ from sclabel._core.cells import Cells
 from sclabel._scorers.calling import rows_per_block
 from sclabel._scorers.default.contrast import Contrast, loadings_of
 from sclabel._scorers.default.pools import Pools, are_cells
-from sclabel._scorers.default.verdict import CELL_SHARPNESS, CLUSTER_SHARPNESS, Judge
+from sclabel._scorers.default.verdict import Judge
 from sclabel._scorers.spec import GeneSets, Scorer, Scores
 
 POOLED_SHARE = 0.5
@@ -56,23 +56,22 @@ class MarkerDefault(Scorer):
 
 
 def _label_profiles(rows: Cells, members: csr_array, loadings: csr_array, max_rows: int) -> tuple[NDArray[Any], ...]:
-    _, strength, judge = _learn(rows.dense(), members, loadings, CLUSTER_SHARPNESS)
+    _, strength, judge = _learn(rows.dense(), members, loadings)
     return rows.stack(judge.decide, strength, max_rows=max_rows)
 
 
 def _label_cells(cells: Cells, members: csr_array, loadings: csr_array, max_rows: int) -> tuple[NDArray[Any], ...]:
-    pools = Pools.gather(cells, loadings, max_rows)
-    learnt = _learn(pools.profiles, members, loadings, CELL_SHARPNESS)
+    cells = cells.gathered()
+    pools = Pools.of(cells, loadings, max_rows)
+    learnt = _learn(pools.profiles, members, loadings)
     return cells.stack(functools.partial(_decide_cells, pools, *learnt), max_rows=max_rows)
 
 
-def _learn(
-    profiles: Floats, members: csr_array, loadings: csr_array, sharpness: float
-) -> tuple[Contrast, Floats, Judge]:
+def _learn(profiles: Floats, members: csr_array, loadings: csr_array) -> tuple[Contrast, Floats, Judge]:
     """Return the contrast that the profiles teach, their strengths under it, and the judge that knows those."""
     contrast = Contrast.learn(profiles, loadings)
     strength = contrast.strength(profiles)
-    return contrast, strength, Judge(members, strength.max(axis=0).clip(min=0), contrast.diversity, sharpness)
+    return contrast, strength, Judge(members, strength.max(axis=0).clip(min=0), contrast.diversity)
 
 
 def _decide_cells(

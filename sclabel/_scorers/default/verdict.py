@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from sclabel._core.calls import NO_TYPE, Floats
-from sclabel._scorers.calling import detected_share
+from sclabel._scorers.calling import mean_over_markers
 
 RIVAL_COST = 0.2
 """A set that is much stronger in another profile belongs to that one, so this share of its peak is taken off."""
@@ -17,8 +17,8 @@ RIVAL_FLOOR = 0.25
 LEAD_FLOOR = 0.4
 """Leads are shares of the best score plus this, so that a lead among faint scores counts for little."""
 TIE = 0.05
-"""A smaller lead is a tie. For clusters it is odds of about 2 to 1."""
-CLUSTER_SHARPNESS, CELL_SHARPNESS = 13.0, 9.0
+"""A smaller lead is a tie. It is odds of about 2 to 1."""
+SHARPNESS = 13.0
 """Log odds for each unit of lead, fitted to how often the leader is right."""
 BAR_ALONE, BAR_DIVERSE = 0.6, 0.14
 """The score below which no set fits, at diversity 0 and 1. About 1 in 20 right calls falls short at either end."""
@@ -37,7 +37,6 @@ class Judge:
     peaks: Floats
     """Each set's greatest strength in any profile, or 0."""
     diversity: float
-    sharpness: float
 
     def decide(self, block: csr_array, strength: Floats) -> tuple[NDArray[Any], ...]:
         """Return the fields of `Calls`, in their order, from the rows' marker genes and each set's strength."""
@@ -46,10 +45,10 @@ class Judge:
         fit = np.maximum(top, 0)
         behind = (top - scores) / (fit + LEAD_FLOOR)
         bar = BAR_ALONE * (BAR_DIVERSE / BAR_ALONE) ** self.diversity
-        chances = np.exp(-self.sharpness * behind)
+        chances = np.exp(-SHARPNESS * behind)
         none_fits = ODDS_AT_BAR * ((bar + FAINT) / (fit + FAINT)) ** 2
         chances /= (1 + none_fits) * chances.sum(axis=1, keepdims=True)
-        novel = (fit[:, 0] < bar) | (detected_share(block, self.members[best], np.zeros(len(best))) == 0)
+        novel = (fit[:, 0] < bar) | (mean_over_markers(block, self.members[best]) == 0)
         any_marker = block @ self.members.sum(axis=0) > 0
         return (
             chances.astype(np.float32),
