@@ -50,6 +50,14 @@ def test_singler_equals_r_with_two_references_of_which_one_lacks_a_type(pbmc):
     np.testing.assert_allclose(query.obsm["transfer_source_scores"], R["two_scores"], rtol=0, atol=1e-10)
 
 
+def test_singler_pools_references_of_one_type_each(pbmc):
+    types = pbmc.reference.obs["cell_type"]
+    apart = transfer(
+        pbmc.query, [pbmc.reference[types == name].copy() for name in types.unique()], "singler", "cell_type"
+    )
+    np.testing.assert_array_equal(apart, transfer(pbmc.query, pbmc.reference, "singler", "cell_type"))
+
+
 def test_singler_equals_r_with_bulk_profiles(pbmc):
     means = pbmc.reference.to_df().astype(float).groupby(pbmc.reference.obs["bulk_labels"].astype(str)).mean()
     bulk = ad.AnnData(means.to_numpy(), obs=means.index.to_frame(), var=pbmc.reference.var)

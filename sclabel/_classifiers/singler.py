@@ -12,6 +12,7 @@ from sclabel._classifiers.spec import Classifier, Reference, State, pack, unpack
 from sclabel._core.calls import NO_TYPE, Bools, Calls, Floats, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.jit import jit
+from sclabel._core.messages import notify
 from sclabel._core.options import check_choice, check_count, check_range
 from sclabel._kernels.correlation import Profiles
 
@@ -76,7 +77,7 @@ class SingleR(Classifier):
         """Choose each source's markers, and keep the reference's values on them."""
         cells = reference.cells.on("log", np.float64)
         rule = self.de_method or ("classic" if reference.bulk else None)
-        sources = np.unique(reference.sources, return_inverse=True)[1]
+        sources = _sources(reference)
         tables = []
         for source in range(sources.max() + 1):
             rows = np.flatnonzero(sources == source)
@@ -84,7 +85,7 @@ class SingleR(Classifier):
             table = pairwise_markers(cells.take(rows), labels, rule, self.de_n)
             tables.append(np.column_stack([np.full(len(table), source), table]))
         markers = np.concatenate(tables).astype(np.int32)
-        if len(markers) == 0 and len(reference.types) > sources.max() + 1:
+        if len(markers) == 0 and len(reference.types) > 1:
             raise ValueError(
                 f"SingleR found no marker between any two of the {len(reference.types)} types with de_method="
                 f"{self.de_method!r}. Try the other marker rule or another method, and check the reference's labels."
@@ -117,6 +118,16 @@ class SingleR(Classifier):
         confidence = np.where(best == NO_TYPE, 0, score).clip(0, 1)
         novel = np.zeros(len(best), dtype=bool)
         return Calls(scores, best, confidence, 1 - confidence, pruned[rows, chosen], novel, details)
+
+
+def _sources(reference: Reference) -> Ints:
+    """Number the sources from 0, or make them one if any has a single type, and so no markers of its own."""
+    sources = np.unique(reference.sources, return_inverse=True)[1]
+    n_types = np.bincount(np.unique(sources * len(reference.types) + reference.labels) // len(reference.types))
+    if len(n_types) > 1 and n_types.min() == 1:
+        notify("SingleR pools the references, as one of them has a single type.")
+        return np.zeros_like(sources)
+    return sources
 
 
 class _Source(NamedTuple):
