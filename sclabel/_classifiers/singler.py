@@ -121,7 +121,7 @@ class SingleR(Classifier):
 
 
 def _sources(reference: Reference) -> Ints:
-    """Number the sources from 0, or make them one if any has a single type, and so no markers of its own."""
+    """Return sources numbered from 0, or as one if any has a single type, and so no markers of its own."""
     sources = np.unique(reference.sources, return_inverse=True)[1]
     n_types = np.bincount(np.unique(sources * len(reference.types) + reference.labels) // len(reference.types))
     if len(n_types) > 1 and n_types.min() == 1:
