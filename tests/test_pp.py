@@ -14,6 +14,7 @@ def adata():
     return synthetic.counts()
 
 
+@pytest.mark.filterwarnings("ignore:The argument batch_key is deprecated")  # In scanpy 1.13.
 @pytest.mark.parametrize("batch_key", [None, "cell_type"])
 def test_hvg_pearson_equals_scanpy(adata, batch_key):
     theirs = synthetic.with_matrix(adata, adata.X.astype(np.float64))

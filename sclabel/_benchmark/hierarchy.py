@@ -1,7 +1,6 @@
 """Hierarchies of types: a user's child-to-parent table, or the Cell Ontology."""
 
 import functools
-import graphlib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +12,8 @@ import pandas as pd
 
 from sclabel._core.calls import Bools
 from sclabel._core.messages import some, warn
+from sclabel._core.options import parents_first
+from sclabel._markers.source import rows_of
 
 HierarchyLike: TypeAlias = Mapping[str, str | None] | pd.Series | pd.DataFrame | str | os.PathLike[str]
 
@@ -86,11 +87,12 @@ def _edges(source: HierarchyLike) -> list[tuple[Any, Any]]:
 def _read_table(path: Path) -> pd.DataFrame:
     if not path.is_file():
         raise FileNotFoundError(f"hierarchy={str(path)!r} is neither a file nor {CELL_ONTOLOGY!r}.")
-    table = pd.read_csv(path, sep=None, engine="python", dtype=str, keep_default_na=False, encoding="utf-8-sig")
-    # Without this, a file with no header would lose its first row unnoticed.
-    if "parent" not in table.columns.str.strip().str.lower():
-        raise ValueError(f"{path} has the columns {some(table.columns)}. Give it the header 'child,parent'.")
-    return table
+    rows = rows_of(path)
+    # Without a header, the first row would be lost unnoticed. Rows above it are titles.
+    start = next((at for at, row in enumerate(rows) if len(row) > 1 and "parent" in map(str.lower, row)), None)
+    if start is None:
+        raise ValueError(f"{path} has the columns {some(rows[0])}. Give it the header 'child,parent'.")
+    return pd.DataFrame(rows[start + 1 :]).reindex(columns=range(len(rows[start]))).set_axis(rows[start], axis=1)
 
 
 def _table_edges(table: pd.DataFrame) -> list[tuple[Any, Any]]:
@@ -108,12 +110,8 @@ def _ancestors(edges: list[tuple[Any, Any]]) -> dict[str, frozenset[str]]:
         child, parent = ("" if pd.isna(name) else str(name) for name in edge)
         if child:
             parents.setdefault(child, set()).update({parent} - {"", child})
-    try:
-        order = list(graphlib.TopologicalSorter(parents).static_order())
-    except graphlib.CycleError as error:
-        raise ValueError(f"hierarchy runs in a circle: {some(error.args[1])}. Remove one of these links.") from None
     above: dict[str, frozenset[str]] = {}
-    for node in order:
+    for node in parents_first("hierarchy", parents):
         direct = parents.get(node, set())
         above[node] = frozenset(direct.union(*(above[parent] for parent in direct)))
     return above

@@ -10,8 +10,8 @@ import h5py
 import pandas as pd
 
 from sclabel._markers.listings import Hints
-from sclabel._markers.source import load, split_rows
-from sclabel._markers.table import Table, from_header, tidy
+from sclabel._markers.source import rows_of
+from sclabel._markers.table import Table, from_header
 from sclabel._markers.wide import read_matrix
 from sclabel._model.io import holds_model
 
@@ -46,7 +46,7 @@ def read_data(path: Path, decimal: str | None = None, *, whole: bool = False) ->
 
 def read_genes(path: Path) -> list[str]:
     """Read the first cell of each row."""
-    return [row[0] for row in _rows(path) if row[0]]
+    return [row[0] for row in rows_of(path) if row[0]]
 
 
 def _read(path: Path, decimal: str | None, *, whole: bool) -> ad.AnnData:
@@ -63,7 +63,7 @@ def _read(path: Path, decimal: str | None, *, whole: bool) -> ad.AnnData:
     if path.suffix.lower() == ".h5":
         import scanpy as sc
 
-        return sc.read_10x_h5(path, gex_only=False)
+        return getattr(sc, "io", sc).read_10x_h5(path, gex_only=False)  # scanpy 1.13 moved its readers.
     matrix = next(path.glob("*matrix.mtx*")) if path.is_dir() else path
     return _read_mtx(matrix)
 
@@ -92,20 +92,11 @@ def _read_mtx(matrix: Path) -> ad.AnnData:
     barcodes, features = tables
     var = features.set_index(min(1, features.shape[1] - 1)).rename_axis(None)
     var = var.rename(columns={0: "gene_ids", 2: "feature_types"}).rename(columns=str)
-    return ad.AnnData(mmread(matrix).T.tocsr(), obs=pd.DataFrame(index=barcodes[0].to_numpy()), var=var)
-
-
-def _rows(path: Path) -> list[list[str]]:
-    content = load(path)
-    sheets = [split_rows(content)] if isinstance(content, str) else list(content.values())
-    filled = [rows for rows in map(tidy, sheets) if rows]
-    if len(filled) != 1:
-        raise ValueError(f"{path.name} must hold one table, and holds {len(filled)}.")
-    return filled[0]
+    return ad.AnnData(mmread(matrix, spmatrix=False).T.tocsr(), obs=pd.DataFrame(index=barcodes[0].to_numpy()), var=var)
 
 
 def _read_table(path: Path, decimal: str | None) -> ad.AnnData:
-    header, *body = from_header(_rows(path))
+    header, *body = from_header(rows_of(path))
     table = (
         read_matrix(Table.from_rows(header, body).without_row_numbers(), 0, Hints(decimal=decimal)) if body else None
     )

@@ -20,6 +20,8 @@ Orthologs = Mapping[str, str] | pd.DataFrame | str | os.PathLike[str] | None
 NOT_FOUND = -1
 VAR_NAMES = "var_names"
 
+_CLEARLY = 1.2
+"""A later pair of columns must match this many times as many genes, since symbols and ids always differ in a few."""
 _ENSEMBL_VERSION = re.compile(r"^(ENS[A-Z]*\d+)\.\d+$", re.MULTILINE)
 _R_PREFIX = re.compile(r"^X(?=\d)", re.MULTILINE)
 _PUNCTUATION = str.maketrans(dict.fromkeys("-_/:()+@ ", "."))
@@ -59,19 +61,20 @@ class Match:
             notify(f"Matched {len(self.respelt):,} genes of {what} despite their spelling ({examples}).")
 
 
-def match_genes(var: pd.DataFrame, wanted: pd.DataFrame, orthologs: Orthologs = None) -> Match:
-    """Match the genes that `wanted` lists with those of `var`, by the identifiers on each side that agree most."""
-    pairs = _ortholog_pairs(orthologs)
+def match_genes(var: pd.DataFrame, wanted: pd.DataFrame, pairs: tuple[Names, ...] = ()) -> Match:
+    """Match the genes that `wanted` lists with those of `var`, by the identifiers on each side that agree most.
+
+    `pairs` are the two columns of an orthologue table, in either order.
+    """
     best: Match | None = None
-    for (wanted_column, theirs), (column, ours) in itertools.product(
-        identifiers(wanted).items(), identifiers(var).items()
-    ):
-        for names in [_translate(ours, *pairs), _translate(ours, *pairs[::-1])] if pairs else [ours]:
-            match = _match(names, theirs, column, wanted_column)
-            # A later pair of columns must be clearly better, since symbols and ids differ in a few genes either way.
-            if best is None or len(match.measured) > 1.2 * len(best.measured) * (not _are_positions(best.names)):
-                best = match
-        if best and len(best.measured) > min(len(var), len(wanted)) / 1.2 and not _are_positions(best.names):
+    columns = itertools.product(identifiers(wanted).items(), identifiers(var).items())
+    for (wanted_column, theirs), (column, ours) in columns:
+        spellings = [_translate(ours, *pairs), _translate(ours, *pairs[::-1])] if pairs else [ours]
+        matches = (_match(names, theirs, column, wanted_column) for names in spellings)
+        match = max(matches, key=lambda match: 2 * len(match.measured) - len(match.respelt))
+        if best is None or len(match.measured) > _CLEARLY * _merit(best):
+            best = match
+        if _CLEARLY * _merit(best) > min(len(var), len(wanted)):
             break
     return best  # type: ignore[return-value]
 
@@ -104,6 +107,10 @@ def describe_names(names: Names) -> str:
     return f"{identifier_kind(names)} such as {some(names[:: max(1, len(names) // 4)][:4])}"
 
 
+def _merit(match: Match) -> int:
+    return 0 if _are_positions(match.names) else len(match.measured)
+
+
 def _are_positions(names: Names) -> bool:
     """Whether these are the numbers that AnnData gives to features without names."""
     return list(names[:3]) == ["0", "1", "2"] and names[-1] == str(len(names) - 1)
@@ -127,18 +134,6 @@ def _fold(names: Names) -> pd.Index:
     text = "\n".join(name.strip().replace("\n", " ") for name in names).upper()
     text = _R_PREFIX.sub("", _ENSEMBL_VERSION.sub(r"\1", text)).translate(_PUNCTUATION)
     return pd.Index(text.split("\n"), dtype=object)
-
-
-def _ortholog_pairs(orthologs: Orthologs) -> tuple[Names, ...]:
-    if orthologs is None:
-        return ()
-    if isinstance(orthologs, str | os.PathLike):
-        # A header, if there is one, is a pair of names that no gene has.
-        orthologs = pd.read_csv(orthologs, sep=None, engine="python", header=None, dtype=str, encoding="utf-8-sig")
-    table = orthologs if isinstance(orthologs, pd.DataFrame) else pd.DataFrame(list(dict(orthologs).items()))
-    if table.shape[1] != 2:
-        raise ValueError(f"orthologs must have two columns, one for each species, but has {table.shape[1]}.")
-    return tuple(np.array([str(name).strip() for name in column], dtype=object) for _, column in table.dropna().items())
 
 
 def _translate(names: Names, old: Names, new: Names) -> Names:

@@ -181,6 +181,4 @@ def _check_scaled(expression: Expression, *, as_given: bool, explicit: bool) -> 
         remedy = "Keep the counts before scaling, with adata.layers['counts'] = adata.X.copy(), or pass layer=."
         raise ValueError(f"{seen}. {remedy}")
     if not explicit:
-        warn(
-            f"{seen}. They are used as given, so absent genes cannot be told from low ones. layer='X' confirms this."
-        )
+        warn(f"{seen}. They are used as given, so absent genes cannot be told from low ones. layer='X' confirms this.")

@@ -12,13 +12,12 @@ from pathlib import Path
 logger = logging.getLogger("sclabel")
 
 _PACKAGE = str(Path(__file__).parents[1])
-_collector: ContextVar[list[str] | None] = ContextVar("collector", default=None)
+_listener: ContextVar[tuple[list[str], bool] | None] = ContextVar("listener", default=None)
 
 
 def warn(message: str) -> None:
     """Warn of something that affects the result, pointing at the user's line."""
-    if (messages := _collector.get()) is not None:
-        messages.append(message)
+    if _is_held(message):
         return
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
@@ -44,16 +43,24 @@ def suggest(name: object, valid: Iterable[object]) -> str:
 
 def notify(message: str) -> None:
     """Tell of a choice that was made for the user and is right as it stands."""
-    messages = _collector.get()
-    (logger.warning if messages is None else messages.append)(message)
+    if not _is_held(message):
+        logger.warning(message)
 
 
 @contextlib.contextmanager
-def collected() -> Iterator[list[str]]:
-    """Gather this thread's warnings and notices in a list, in place of giving them."""
-    messages: list[str] = []
-    token = _collector.set(messages)
+def heard(*, silent: bool = False) -> Iterator[list[str]]:
+    """Gather the warnings and notices of a block, which may run a method many times, and give each once or never."""
+    listener = _listener.get() or ([], silent)
+    token = _listener.set(listener)
     try:
-        yield messages
+        yield listener[0]
     finally:
-        _collector.reset(token)
+        _listener.reset(token)
+
+
+def _is_held(message: str) -> bool:
+    said, silent = _listener.get() or ([], False)
+    if message in said:
+        return True
+    said.append(message)
+    return silent

@@ -1,12 +1,12 @@
 """Checks on the values of options, and the look-up of a method by its name."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, fields
+import graphlib
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Self, TypeVar
 
-from sclabel._core.messages import suggest
+from sclabel._core.messages import some, suggest
 
 M = TypeVar("M")
 
@@ -46,6 +46,14 @@ def check_range(argument: str, value: object, low: float, high: float = float("i
         raise ValueError(
             f"{argument} must be a number {'above' if above else 'of at least'} {low:g}{upper}, not {value!r}."
         )
+
+
+def parents_first(argument: str, parents: Mapping[Any, Iterable[Any]]) -> list[Any]:
+    """Return the names of a hierarchy with each after its parents, refusing one that runs in a circle."""
+    try:
+        return list(graphlib.TopologicalSorter(parents).static_order())
+    except graphlib.CycleError as error:
+        raise ValueError(f"{argument} runs in a circle: {some(error.args[1])}. Remove one of these links.") from None
 
 
 def look_up_method(method: object, registry: Mapping[str, type[M]], kind: type) -> M:

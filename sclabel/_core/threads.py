@@ -1,6 +1,7 @@
 """One thread pool, and one progress bar, for all work."""
 
 import contextlib
+import contextvars
 import functools
 import threading
 from collections import deque
@@ -57,7 +58,7 @@ def _pooled(function: Callable[[T], R], items: Sequence[T], n_threads: int) -> I
     with limit_blas(1), ThreadPoolExecutor(n_threads, initializer=_mark_worker) as pool:
         try:
             for item in items:
-                waiting.append(pool.submit(function, item))
+                waiting.append(pool.submit(contextvars.copy_context().run, function, item))
                 if len(waiting) > 2 * n_threads:
                     yield waiting.popleft().result()
             while waiting:

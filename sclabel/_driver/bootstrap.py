@@ -7,6 +7,7 @@ import numpy as np
 from sclabel._classifiers.spec import Classifier, Reference
 from sclabel._core.calls import NO_TYPE, Calls, Ints
 from sclabel._core.cells import Cells
+from sclabel._core.messages import heard
 from sclabel._core.threads import progress
 from sclabel._driver.classify import classify
 
@@ -40,7 +41,8 @@ def bootstrap(
     places = draw_order(reference.labels, np.random.default_rng([seed, 2]))
     subsets = (reference.take(np.flatnonzero(places < cap)) for cap in caps)
     runs = (classify(method, subset, query, seed, n_genes=n_genes, batches=batches) for subset in subsets)
-    return vote(progress(runs, len(caps), "Capped references"), caps, reference.sizes, weighted=weighted)
+    with heard():
+        return vote(progress(runs, len(caps), "Capped references"), caps, reference.sizes, weighted=weighted)
 
 
 def vote(runs: Iterable[Calls], caps: Ints, sizes: Ints, *, weighted: bool = True) -> Calls:

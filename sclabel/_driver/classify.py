@@ -12,6 +12,7 @@ from sclabel._classifiers.registry import CLASSIFIERS
 from sclabel._classifiers.spec import Classifier, Reference, State
 from sclabel._core.calls import Calls, Floats, Ints
 from sclabel._core.cells import Cells
+from sclabel._core.messages import heard
 from sclabel._core.options import look_up_method
 from sclabel._core.threads import limit_blas
 from sclabel._kernels.pearson import pearson_residuals
@@ -75,7 +76,7 @@ def pearson_variances(cells: Cells) -> Floats:
 
 def predict(method: Classifier, state: State, query: Cells, seed: int, batches: Ints | None = None) -> Calls:
     """Label a query whose columns are ``state["genes"]``. A method that adapts sees each batch on its own."""
-    with limit_blas(query.n_threads):
+    with limit_blas(query.n_threads), heard():
         return _by_batch(
             lambda cells: method.predict(state, cells, np.random.default_rng([seed, 1])),
             query,

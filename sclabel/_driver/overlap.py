@@ -12,6 +12,7 @@ from sclabel._core.genes import Match, Orthologs, describe_names, identifier_kin
 from sclabel._core.inputs import Expression
 from sclabel._core.messages import notify, some
 from sclabel._core.options import check_count
+from sclabel._markers.orthologs import ortholog_pairs
 
 MIN_GENES = 50
 """Below the smallest spatial panels."""
@@ -41,7 +42,7 @@ def shared_genes(
     min_genes: int | None = None,
 ) -> Overlap:
     """Find the distinct genes of `wanted`, which belong to `what`, in a matrix."""
-    match = match_genes(expression.var[expression.rna], wanted, orthologs)
+    match = match_genes(expression.var[expression.rna], wanted, ortholog_pairs(orthologs))
     positions = _one_to_one(match, wanted.index)
     _check_enough(len(positions), match, wanted, expression.name, what, min_genes)
     match.announce(what)

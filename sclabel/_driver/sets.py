@@ -15,6 +15,7 @@ from sclabel._core.keys import UNKNOWN
 from sclabel._core.messages import notify, some, warn
 from sclabel._driver.overlap import open_matched
 from sclabel._markers.markers import Markers
+from sclabel._markers.orthologs import ortholog_pairs
 from sclabel._scorers.spec import UNMEASURED, GeneSets
 
 _ACCIDENTAL = 0.05
@@ -44,7 +45,8 @@ def match_sets(
         codes, listed = signature.index.get_indexer(genes), signature.index.to_numpy(dtype=object)
     if not len(listed):
         raise ValueError("The markers name no gene.")
-    match = match_genes(expression.var[expression.rna], pd.DataFrame(index=pd.Index(listed, dtype=object)), orthologs)
+    wanted = pd.DataFrame(index=pd.Index(listed, dtype=object))
+    match = match_genes(expression.var[expression.rna], wanted, ortholog_pairs(orthologs))
     if len(match.measured) < max(1, _ACCIDENTAL * min(len(listed), len(match.names))):
         raise ValueError(
             f"Only {len(match.measured):,} of {len(listed):,} marker genes are in {expression.name}. It has "

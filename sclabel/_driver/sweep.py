@@ -13,6 +13,7 @@ from sclabel._classifiers.spec import Classifier, Reference
 from sclabel._core.calls import Calls, Ints
 from sclabel._core.columns import Groups
 from sclabel._core.labels import Rename, renamed
+from sclabel._core.messages import heard
 from sclabel._driver.bootstrap import bootstrap, draw_order
 from sclabel._driver.classify import classify, pearson_variances
 from sclabel._driver.pairing import Query
@@ -71,7 +72,8 @@ class Sweep:
     def run(self, designs: list[Design]) -> dict[str, pd.DataFrame]:
         """Return the tables. Threads take whole designs, which also keeps them busy while a method is being fitted."""
         done = self.query.cells.spread(self._run_design, designs, "Reference designs")
-        runs = [run for design_runs in done for run in design_runs]
+        with heard():
+            runs = [run for design_runs in done for run in design_runs]
         metrics = pd.DataFrame([setting | summary for setting, summary, _ in runs])
         metrics = metrics[[*metrics.columns.drop("error"), "error"]]
         judged = [(setting, table) for setting, _, table in runs if table is not None]

@@ -1,12 +1,12 @@
 """Binary trees over types, from their profiles and, where there is one, a child-to-parent mapping."""
 
-import graphlib
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from sclabel._core.calls import Floats, Ints
 from sclabel._core.messages import some, warn
+from sclabel._core.options import parents_first
 
 FIRST, SECOND = 1, -1
 
@@ -19,10 +19,7 @@ def check_parents(parents: object) -> None:
         raise TypeError(
             "tree must map each child's name to its parent's, as in {'CD4 T': 'T cell', 'CD8 T': 'T cell'}."
         )
-    try:
-        graphlib.TopologicalSorter({child: [parent] for child, parent in parents.items()}).prepare()
-    except graphlib.CycleError as error:
-        raise ValueError(f"tree runs in a circle: {some(error.args[1])}. Remove one of these links.") from None
+    parents_first("tree", {child: [parent] for child, parent in parents.items()})
 
 
 def split_types(types: Sequence[str], profiles: Floats, parents: Mapping[str, str | None]) -> Ints:

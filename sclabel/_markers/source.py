@@ -20,7 +20,7 @@ import pandas as pd
 from sclabel._core import limits
 from sclabel._core.messages import some
 from sclabel._markers.roles import is_header
-from sclabel._markers.table import HEADER_WITHIN, Rows, as_text, plain
+from sclabel._markers.table import HEADER_WITHIN, Rows, as_text, plain, tidy
 
 _OPENERS: dict[bytes, Callable[[Path], Any]] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 _ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -42,9 +42,22 @@ def load(path: Path) -> str | dict[str, Rows]:
     readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
     text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     if text is None or "\0" in str(text):
-        raise ValueError("It is neither text nor an Excel workbook. Save the markers as CSV, GMT, JSON or .xlsx.")
+        raise ValueError("It is neither text nor an Excel workbook. Save it as CSV, GMT, JSON or .xlsx.")
     lines = re.sub(r"\r\n?", "\n", plain(str(text))).rstrip("\x1a")
     return re.sub(r"(?m)^```\w*$", "", lines) if "```" in lines else lines  # The fence of a pasted block.
+
+
+def rows_of(path: Path) -> Rows:
+    """Return the filled rows of a file that holds one table."""
+    try:
+        content = load(path)
+        sheets = [split_rows(content)] if isinstance(content, str) else list(content.values())
+        filled = [rows for rows in map(tidy, sheets) if rows]
+        if len(filled) != 1:
+            raise ValueError(f"It must hold one table, and holds {len(filled)}.")
+    except ValueError as error:
+        raise ValueError(f"{path.name!r} does not read as a table. {error}") from None
+    return filled[0]
 
 
 def split_rows(text: str) -> Rows:

@@ -10,7 +10,7 @@ from anndata import AnnData
 from sclabel._core.columns import check_anndata, obs_groups
 from sclabel._core.genes import Orthologs, identifier_kind
 from sclabel._core.inputs import Expression, open_expression
-from sclabel._core.messages import collected
+from sclabel._core.messages import heard
 from sclabel._core.threads import count_threads
 from sclabel._driver.depth import shallow_among
 from sclabel._driver.overlap import shared_genes
@@ -62,7 +62,7 @@ def check(
     check_anndata(adata)
     prior, n_threads = markers_or_reference, count_threads(n_jobs)
     report = Report({"cells": adata.n_obs})
-    with collected() as messages:
+    with heard(silent=True) as report.notes:
         try:
             expression = open_expression(adata, layer)
             _describe(report, expression, "")
@@ -97,7 +97,6 @@ def check(
                 report.facts["cells with too few genes"] = int(shallow_among(cells).sum())
         except (ValueError, MemoryError) as error:
             report.problem = str(error)
-    report.notes = list(dict.fromkeys(messages))
     return report
 
 

@@ -83,8 +83,8 @@ def hvg_pearson(
         residual_variances=residuals.variances.mean(axis=0),
     )
     make_writable(adata)
-    for name in _BATCH_COLUMNS:
-        adata.var.drop(columns=name, errors="ignore", inplace=True)
+    for name in adata.var.columns.intersection(_BATCH_COLUMNS):
+        del adata.var[name]
     for name, values in table.drop(columns=_BATCH_COLUMNS if batch_key is None else []).items():
         column = np.full(adata.n_vars, np.nan if values.dtype.kind == "f" else 0, dtype=values.dtype)
         column[genes] = values

@@ -10,7 +10,7 @@ from sclabel._core.calls import Ints
 from sclabel._core.columns import MISSING
 from sclabel._core.genes import Orthologs
 from sclabel._core.labels import Rename
-from sclabel._core.messages import warn
+from sclabel._core.messages import heard, warn
 from sclabel._core.options import check_count
 from sclabel._driver import folds
 from sclabel._driver.classify import Seed, draw_seed
@@ -102,7 +102,8 @@ def benchmark(
     else:
         homes = folds.folds_by_batch(batches, n_folds)
     held = folds.hold_out(full, homes, batches)
-    rows = [folds.cross_validate(name, method, held, types, seed, n_genes) for name, method in classifiers.items()]
+    with heard():
+        rows = [folds.cross_validate(name, method, held, types, seed, n_genes) for name, method in classifiers.items()]
     table = pd.DataFrame(rows, index=pd.Index(list(classifiers), name="method"))
     table["majority_accuracy"] = folds.majority_accuracy(held, types)
     table = table.reindex(columns=[*_COLUMNS, "majority_accuracy", *(folds.RECALL + name for name in types), "error"])

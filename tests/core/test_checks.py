@@ -1,4 +1,6 @@
-"""Mistakes get a message that names the cause, before any work."""
+"""Mistakes get a message that names the cause, and odd input the right answer."""
+
+import itertools
 
 import anndata as ad
 import numpy as np
@@ -94,3 +96,13 @@ def test_cells_far_shallower_than_the_reference_are_flagged(query):
     sl.tl.transfer(shallow, query, "cell_type")
     assert shallow.obs["transfer_status"].iloc[0] == "too_few_genes"
     assert shallow.obs["transfer_best"].iloc[0] == synthetic.TYPES[0]
+
+
+@pytest.mark.parametrize("separator", [",", "\t", ";"])
+def test_orthologue_file_in_either_direction_beats_letter_case(query, tmp_path, separator):
+    mouse = ["Other", *(name.capitalize() for name in synthetic.GENES[1:])]
+    rows = ["Orthologues", f"human{separator}mouse", "", *map(separator.join, zip(synthetic.GENES, mouse, strict=True))]
+    (tmp_path / "pairs.txt").write_text("\n".join(rows))
+    for adata, reference in itertools.permutations([query, synthetic.renamed(query, mouse)]):
+        sl.tl.transfer(adata, reference, "cell_type", method="logistic", orthologs=tmp_path / "pairs.txt")
+        assert adata.uns["transfer"]["genes"]["n_lost"] == 0
