@@ -1,13 +1,15 @@
 """GSEA, ORA, CIBERSORT and MetaNeighbor."""
 
+import itertools
+
 import anndata as ad
 import joblib
 import numpy as np
 import pandas as pd
 from harness import Inputs, Race, job
+from jobs.rank_scorers import Sets, largest_gap, ours
 
 import sclabel as sl
-from jobs.rank_scorers import Sets, largest_gap, ours
 
 
 def real_sets(inputs: Inputs) -> Sets:
@@ -72,7 +74,7 @@ def cibersort(inputs: Inputs) -> Race:
     from sklearn.svm import NuSVR
 
     adata = inputs.clusters()
-    sets = inputs.sets(adata.var_names, 18)
+    sets = dict(itertools.islice(real_sets(inputs).items(), 18))
     signature = indicators(sets)
     design = zscore(signature.to_numpy(), axis=None, ddof=1)
 
@@ -86,7 +88,11 @@ def cibersort(inputs: Inputs) -> Race:
         rows = joblib.Parallel(-1, prefer="threads")(joblib.delayed(fractions)(target) for target in targets)
         return pd.DataFrame(rows, adata.obs_names, signature.columns)
 
-    return Race(ours("cibersort", adata, sets), {"scikit-learn's NuSVR": peer}, 20, largest_gap)
+    def agreement(scores: pd.DataFrame, theirs: pd.DataFrame) -> str:
+        gaps = abs(scores - theirs).max(axis=1)
+        return f"{(gaps < 0.03).sum()} of {len(gaps)} clusters within 0.03; median {gaps.median():.0e}"
+
+    return Race(ours("cibersort", adata, sets), {"scikit-learn's NuSVR": peer}, 20, agreement)
 
 
 @job("`metaneighbor`: 2,000 rows, 50 sets")

@@ -13,10 +13,10 @@ from scipy.sparse import csr_array
 from sclabel._core.calls import Floats, Ints
 from sclabel._core.jit import jit_unordered
 
-_GAP = 1e-11
-"""The mean product of slack and dual at which a fit has converged. On standardised data, w is then good to 1e-5."""
+_GAP = 1e-13
+"""The mean product of slack and dual at which to stop. At worst, the error of w is about ten times its root."""
 _MAX_STEPS = 100
-"""Fits take 10 to 40."""
+"""A guard only: interior-point methods take a few dozen steps at any size."""
 _TO_BOUNDARY = 0.995
 """The share of the longest feasible step that is taken."""
 _LOST_PIVOT = 1e-15

@@ -19,7 +19,7 @@ from sclabel._scorers.spec import GeneSets, Replicates, ReplicateScorer, Scorer,
 _NUS = np.array([0.25, 0.5, 0.75])
 """Those of the original."""
 _NOISE = 1e-5
-"""The solver's accuracy. A smaller weight is 0, lest a row that fits no set get fractions made of rounding errors."""
+"""A smaller weight is 0, lest a row that fits no set get fractions made of the solver's last errors."""
 _DECIMALS = 7
 """Weights are rounded to this, so that sets which the data cannot tell apart tie."""
 _MAX_SETS = 1_000
