@@ -89,10 +89,10 @@ def _read_table(path: Path) -> pd.DataFrame:
         raise FileNotFoundError(f"hierarchy={str(path)!r} is neither a file nor {CELL_ONTOLOGY!r}.")
     rows = rows_of(path)
     # Without a header, the first row would be lost unnoticed. Rows above it are titles.
-    start = next((at for at, row in enumerate(rows) if len(row) > 1 and "parent" in map(str.lower, row)), None)
+    start = next((at for at, row in enumerate(rows) if "parent" in map(str.lower, row)), None)
     if start is None:
         raise ValueError(f"{path} has the columns {some(rows[0])}. Give it the header 'child,parent'.")
-    return pd.DataFrame(rows[start + 1 :]).reindex(columns=range(len(rows[start]))).set_axis(rows[start], axis=1)
+    return pd.DataFrame(rows[start + 1 :], columns=rows[start])
 
 
 def _table_edges(table: pd.DataFrame) -> list[tuple[Any, Any]]:

@@ -1,5 +1,6 @@
 """Turning stored rows into the block that a method asked for: its genes, on its scale, checked."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -49,24 +50,22 @@ class Converter:
         raw = self.read_raw(matrix, rows)
         if not _within(raw.data, *self.bounds):
             raise BadValuesError
-        factor = None if self.own_totals or self.scale == "counts" else self.values.factor
-        base = self.values.base
+        base, factor = self.values.base, None if self.own_totals else self.values.factor
         as_stored = self.scale == "given" or (self.scale == "log" and base == math.e and factor == 1)
-        unlogged_first = base is not None and not as_stored and factor is None
-        data = self._unlog(raw.data) if unlogged_first else raw.data
-        roles = self.in_total.view(np.uint8) + 2 * self.in_play.view(np.uint8)
-        data, indices, indptr, totals, detected, ascending = _gather(data, *raw[1:], self.columns, roles)
-        block = csr_array((data, indices, indptr), shape=(len(rows), self.n_columns))
-        if base is not None and not as_stored and not unlogged_first:
+        needs_totals = self.scale in ("linear", "log") and factor is None
+        # Totals need all genes un-logged; otherwise only the genes that are kept are worth it.
+        data = self._unlog(raw.data) if base and needs_totals else raw.data
+        totals, detected, tidy = _tally(data, raw.indices, raw.indptr, self._roles)
+        block = self._select(raw._replace(data=data), tidy=tidy)
+        if base and not needs_totals and not as_stored:
             block.data = self._unlog(block.data)
-        may_repeat = not ascending or np.count_nonzero(self.columns != DROPPED) > self.n_columns
-        if may_repeat and _has_repeats(block.indices, block.indptr, self.n_columns):
+        if (self._merges or not tidy) and _has_repeats(block.indices, block.indptr, self.n_columns):
             self._sum_repeats(block, are_logs=as_stored and base is not None)
         if self.scale == "counts":
             smallest = _smallest(raw.data, raw.indices, raw.indptr, self.in_total)
             _scale_rows(block.data, block.indptr, 1 / (self._unlog(smallest) if base else smallest))
             np.rint(block.data, out=block.data)
-        elif not as_stored and self.scale != "unlogged":
+        elif self.scale in ("linear", "log") and not as_stored:
             factors = TOTAL / np.where(totals > 0, totals, 1) if factor is None else np.full(len(rows), factor)
             _scale_rows(block.data, block.indptr, factors)
             if self.scale == "log":
@@ -83,6 +82,22 @@ class Converter:
         if used.all() or _within(raw.data, *self.bounds):
             return raw
         return raw._replace(data=np.where(used[raw.indices], raw.data, 0))
+
+    @functools.cached_property
+    def _roles(self) -> Ints:
+        return (self.in_total + 2 * self.in_play).astype(np.int32)
+
+    @functools.cached_property
+    def _merges(self) -> bool:
+        return bool(np.count_nonzero(self.columns != DROPPED) > self.n_columns)
+
+    @functools.cached_property
+    def _keeps_all(self) -> bool:
+        return np.array_equal(self.columns, np.arange(len(self.columns)))
+
+    def _select(self, raw: RawBlock, *, tidy: bool) -> csr_array:
+        arrays = tuple(array.copy() for array in raw) if tidy and self._keeps_all else _gather(*raw, self.columns)
+        return csr_array(arrays, shape=(len(raw.indptr) - 1, self.n_columns))
 
     def _unlog(self, logs: Floats) -> Floats:
         slope = math.log(self.values.base or math.e)
@@ -105,31 +120,39 @@ def _within(data: Floats, low: float, high: float) -> bool:
     return inside == len(data)
 
 
-@jit
-def _gather(
-    data: Floats, indices: Ints, indptr: Ints, columns: Ints, roles: Ints
-) -> tuple[Floats, Ints, Ints, Floats, Ints, bool]:
-    """Keep the nonzero entries of the wanted genes under their new columns, and tally each row on the way."""
+@jit_unordered
+def _tally(data: Floats, indices: Ints, indptr: Ints, roles: Ints) -> tuple[Floats, Ints, bool]:
+    """Return each row's total and detected genes, and whether all rows ascend and are without explicit zeros."""
     n_rows = len(indptr) - 1
-    kept_data, kept_indices = np.empty(len(data) + 1, data.dtype), np.empty(len(data) + 1, np.int32)
-    kept_indptr = np.zeros(n_rows + 1, np.int32)
-    totals, detected = np.zeros(n_rows), np.zeros((n_rows, 2), np.int32)
-    size, ascending = np.uint64(0), True  # Unsigned indices spare numba's check for negative ones.
+    totals, detected, faults = np.zeros(n_rows), np.zeros((n_rows, 2), np.int32), 0
     for row in range(n_rows):
-        total, in_play, in_total, previous = 0.0, 0, 0, -1
-        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            gene, value = indices[at], data[at]
-            column, role = columns[np.uint32(gene)], roles[np.uint32(gene)] * (value != 0)
-            ascending &= gene > previous
-            previous = gene
-            total += value * (role & 1)
+        values, genes = data[indptr[row] : indptr[row + 1]], indices[indptr[row] : indptr[row + 1]]
+        total, in_play, in_total = 0.0, 0, 0
+        for at in range(len(values)):
+            role = roles[np.uint32(genes[at])] if values[at] != 0 else np.int32(0)
+            total += values[at] * np.float32(role & 1)
             in_total += role & 1
             in_play += role >> 1
+            faults += values[at] == 0
+        for at in range(len(genes) - 1):
+            faults += genes[at] >= genes[at + 1]
+        totals[row], detected[row, 0], detected[row, 1] = total, in_play, in_total
+    return totals, detected, faults == 0
+
+
+@jit
+def _gather(data: Floats, indices: Ints, indptr: Ints, columns: Ints) -> tuple[Floats, Ints, Ints]:
+    """Keep the nonzero entries of the wanted genes, under their new columns."""
+    kept_data, kept_indices = np.empty(len(data) + 1, data.dtype), np.empty(len(data) + 1, np.int32)
+    kept_indptr = np.zeros(len(indptr), np.int32)
+    size = np.uint64(0)  # Unsigned indices spare numba's check for negative ones.
+    for row in range(len(indptr) - 1):
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            value, column = data[at], columns[np.uint32(indices[at])]
             kept_data[size], kept_indices[size] = value, column
             size += np.uint64((column >= 0) & (value != 0))
-        kept_indptr[row + 1], totals[row] = size, total
-        detected[row, 0], detected[row, 1] = in_play, in_total
-    return kept_data[:size], kept_indices[:size], kept_indptr, totals, detected, ascending
+        kept_indptr[row + 1] = size
+    return kept_data[:size], kept_indices[:size], kept_indptr
 
 
 @jit

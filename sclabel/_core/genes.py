@@ -124,7 +124,7 @@ def _match(names: Names, wanted: Names, column: str, wanted_column: str) -> Matc
         keys = _fold(distinct)
         unambiguous = np.flatnonzero(~keys.duplicated(keep=False))
         positions[left] = np.append(unambiguous, NOT_FOUND)[keys[unambiguous].get_indexer(_fold(wanted[left]))]
-    found = np.append(distinct, None)[positions]
+    found = np.where(positions == NOT_FOUND, np.array(None), distinct[positions])
     respelt = [(wanted[at], found[at]) for at in left[positions[left] != NOT_FOUND]]
     return Match(names, found, column, wanted_column, respelt)
 

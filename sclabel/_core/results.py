@@ -48,12 +48,12 @@ def write_result(adata: AnnData, key: str, result: Result) -> None:
     fields = _fields(calls)
     if result.groups is not None:
         entry |= {"scores": calls.scores, "group_details": dict(calls.details)}
-        entry["groups"] = _label_table(*fields, result.types).assign(group=result.groups.names).rename(index=str)
+        entry["groups"] = _label_table(result.types, *fields).assign(group=result.groups.names).rename(index=str)
         fields, arrays = _spread_over_cells(fields, result.groups.codes), {}
     best, confidence, novelty, status = fields
     if result.too_few_genes is not None:
         status = np.where(result.too_few_genes, _TOO_FEW_GENES, status)
-    table = _label_table(best, confidence, novelty, status, result.types)
+    table = _label_table(result.types, best, confidence, novelty, status)
     earlier = adata.uns[key].get("details", []) if key in adata.uns and "groups" not in adata.uns[key] else []
     owned = {key, *(f"{key}_{name}" for name in earlier)}
     if foreign := [key + suffix for suffix in arrays if key + suffix in adata.obsm and key + suffix not in owned]:
@@ -143,7 +143,7 @@ def _spread_over_cells(fields: tuple[Any, ...], codes: Ints) -> tuple[Any, ...]:
     )
 
 
-def _label_table(best: Ints, confidence: Any, novelty: Any, status: Ints, types: Sequence[str]) -> pd.DataFrame:
+def _label_table(types: Sequence[str], best: Ints, confidence: Any, novelty: Any, status: Ints) -> pd.DataFrame:
     """Return the columns of a result. Only the types that occur are categories, which keeps legends short."""
     label = np.where(status == _ASSIGNED, best, len(types))
     columns = (

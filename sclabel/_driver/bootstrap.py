@@ -53,7 +53,7 @@ def vote(runs: Iterable[Calls], caps: Ints, sizes: Ints, *, weighted: bool = Tru
     kept = [(run.best, run.ambiguous | run.novel, run.novel, run.novelty) for run in runs]
     best, abstained, novel, novelty = map(np.array, zip(*kept, strict=True))
     abstained |= best == NO_TYPE
-    undecided = abstained.all(axis=0)
+    undecided = np.logical_and.reduce(abstained)
     counted = (best != NO_TYPE) & (~abstained | undecided)
     votes = np.zeros((best.shape[1], len(sizes)))
     for cap, called, counts in zip(caps, best, counted, strict=True):

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from sclabel._core.messages import some, warn
 from sclabel._core.threads import count_threads
 from sclabel._driver.overlap import shared_genes
 
-References = AnnData | Sequence[AnnData] | Mapping[str, AnnData]
+References: TypeAlias = AnnData | Sequence[AnnData] | Mapping[str, AnnData]
 LabelColumns = str | Sequence[str]
 
 TINY_TYPE = 3

@@ -48,7 +48,7 @@ def load(path: Path) -> str | dict[str, Rows]:
 
 
 def rows_of(path: Path) -> Rows:
-    """Return the filled rows of a file that holds one table."""
+    """Return the filled rows, all of one length, of a file that holds one table."""
     try:
         content = load(path)
         sheets = [split_rows(content)] if isinstance(content, str) else list(content.values())
@@ -57,7 +57,8 @@ def rows_of(path: Path) -> Rows:
             raise ValueError(f"It must hold one table, and holds {len(filled)}.")
     except ValueError as error:
         raise ValueError(f"{path.name!r} does not read as a table. {error}") from None
-    return filled[0]
+    width = max(map(len, filled[0]))
+    return [row + [""] * (width - len(row)) for row in filled[0]]
 
 
 def split_rows(text: str) -> Rows:

@@ -75,7 +75,7 @@ def hvg_pearson(
         )
     residuals = pearson_residuals(counts.on("counts" if expression.values.base else "unlogged"), batches, theta, clip)
 
-    n_cells = (batches >= 0).sum()
+    n_cells = int((batches >= 0).sum())
     means = residuals.sums.sum(axis=0) / n_cells
     table = _rank(residuals.variances, n_top_genes).assign(
         means=means,

@@ -79,6 +79,13 @@ def weighted_bootstrap(
         n_genes=pairing.n_genes,
         batches=destination.batches,
     )
-    params = {"labels": labels, "genes": pairing.n_genes, "layer": layer, "rng": seed}
-    params |= {"weighted": weighted, "caps": bootstrap_caps(pairing.reference.sizes, max_cells)}
+    caps = bootstrap_caps(pairing.reference.sizes, max_cells)
+    params = {
+        "labels": labels,
+        "genes": pairing.n_genes,
+        "layer": layer,
+        "rng": seed,
+        "weighted": weighted,
+        "caps": caps,
+    }
     destination.write(calls, pairing.query, pairing.reference.types, classifier, params)

@@ -65,7 +65,7 @@ def test_too_many_types(query, monkeypatch):
 
 
 def test_step_larger_than_memory():
-    with pytest.raises(MemoryError, match="A step needs about 1,000,000.0 GB"):
+    with pytest.raises(MemoryError, match=r"A step needs about 1,000,000\.0 GB"):
         limits.require_memory(1e15, "A step", "Do less.")
 
 
