@@ -20,7 +20,7 @@ from sclabel._core.cells import Cells
 _SAMPLE_CELLS = 10_000
 """The clouds are fitted to this many cells, which hold ten of a type that is one in a thousand."""
 _NOT_SAMPLED = -1
-_OWN_NOVELTY = 0.1
+_OWN_NOVELTY = 0.15
 """The weight of a cell's own novelty beside its neighbourhood's."""
 _BLOCK_ROWS = 4_000
 """Keeps the cells x types tables of a block in the processor's cache."""
@@ -50,27 +50,24 @@ class _Labeller:
 def label_together(discriminant: Discriminant, query: Cells, rng: np.random.Generator) -> Judgement:
     """Label the cells by the reference and by one another."""
     rows = np.sort(rng.choice(query.n_cells, min(query.n_cells, _SAMPLE_CELLS), replace=False))
-    markers = query.take(rows).select(discriminant.markers).sparse()
-    filled = np.diff(markers.indptr) > 0
+    sample = query.take(rows).sparse()
+    genes = np.concatenate([discriminant.markers, np.setdiff1d(variable_genes(sample), discriminant.markers)])
+    sample = sample[:, genes]
+    filled = np.diff(sample.indptr) > 0
     if not filled.any():
         return label_separately(discriminant, query)
-    rows, markers = rows[filled], markers[filled]
-    signatures, first = Signatures.of(discriminant), discriminant.scores(markers).argmax(axis=1)
-    chosen, typical = choose_landmarks(first, signatures.lone_novelty(markers, first), rng)
-    variable = variable_genes(query.take(rows[chosen]).sparse())
-    query = query.select(np.concatenate([discriminant.markers, np.setdiff1d(variable, discriminant.markers)]))
-
-    sample = query.take(rows).sparse()
-    cells = sample[chosen].toarray()
-    space = Space.learn(cells, discriminant, rng)
+    rows, sample = rows[filled], sample[filled]
+    space = Space.learn(sample.toarray(), discriminant, rng)
     scores, places = space.project(sample)
     mixture, shares = fit_mixture(places, scores, discriminant.expected_scores())
+    best = mixture.log_odds(places, scores, shares).argmax(axis=1)
 
-    places, scores = places[chosen], scores[chosen]
-    best = mixture.log_odds(places, scores, shares[chosen]).argmax(axis=1)
-    novelty = functools.partial(signatures.local_novelty, cells[:, : markers.shape[1]], best, typical)
-    landmarks = Landmarks.of(places, best, scores - mixture.shift, novelty)
+    signatures = Signatures.of(discriminant)
+    chosen, typical = choose_landmarks(places, best, rng)
+    markers = sample[chosen][:, : len(discriminant.markers)].toarray()
+    novelty = functools.partial(signatures.local_novelty, markers, best[chosen], typical)
+    landmarks = Landmarks.of(places[chosen], best[chosen], scores[chosen] - mixture.shift, novelty)
     labeller = _Labeller(space, mixture, np.vstack([shares, np.zeros_like(shares[:1])]), signatures, landmarks)
     sample_rows = np.full(query.n_cells, _NOT_SAMPLED, dtype=np.int32)
     sample_rows[rows] = np.arange(len(rows))
-    return query.stack(labeller, sample_rows, max_rows=_BLOCK_ROWS)
+    return query.select(genes).stack(labeller, sample_rows, max_rows=_BLOCK_ROWS)

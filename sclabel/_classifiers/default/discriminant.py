@@ -7,7 +7,7 @@ from scipy import linalg
 from scipy.sparse import csr_array
 
 from sclabel._classifiers.default.genes import marker_genes
-from sclabel._classifiers.default.rows import TINY, averager, squared, squares, unit
+from sclabel._classifiers.default.rows import TINY, averager, lengths, squares, unit
 from sclabel._classifiers.default.summary import Summary
 from sclabel._classifiers.spec import State
 from sclabel._core.calls import Floats, Ints
@@ -19,7 +19,9 @@ _EVENNESS = 0.5
 _PRIOR_CELLS, _PRIOR_VARIANCE = 2, 0.5
 """Two cells' worth of a droplet cell's usual variance, since a reference of one cell a type shows none."""
 _LEVELLING = 0.5
-_JS = 1
+"""How far the types are brought to one distance from their middle. In another study all lie nearer to it."""
+_SOURCE_SHARE = 0.85
+"""How much of a pooled reference's own level is removed. Not all, as it may be that of a lineage."""
 
 
 @dataclass(frozen=True)
@@ -38,28 +40,24 @@ class Discriminant:
     @staticmethod
     def train(summary: Summary) -> "Discriminant":
         """Choose the markers and fit the types, as equally likely and with one covariance."""
-        markers = marker_genes(summary)
-        values = summary.examples[:, markers].toarray()
-        average = averager(summary.labels, len(summary.means))
-        lengths = average @ np.sqrt(squares(values))
+        markers, labels, sizes = marker_genes(summary), summary.labels, np.bincount(summary.labels)
+        values, average = summary.examples[:, markers].toarray(), averager(labels, len(sizes))
+        usual_lengths = np.maximum(average @ np.sqrt(squares(values)), 1)[:, None]
         values = unit(values)
+        if summary.sources.any():
+            values -= _source_levels(values, labels, summary.sources)[summary.sources]
         centres = average @ values
-        covariance = _covariance(values - centres[summary.labels], len(centres))
-        centres += summary.sampling_error()[:, markers] / np.maximum(lengths, 1)[:, None]
+        covariance = _covariance(values - centres[labels], len(sizes))
+        centres += summary.sampling_error()[:, markers] / usual_lengths
 
-        middle = centres.mean(axis=0)
-        contrasts = centres - middle
-        noise = _JS * covariance.diagonal() / np.bincount(summary.labels)[:, None].astype(np.float32)
-        signal = centres.var(axis=0) + TINY
-        contrasts *= signal / (signal + noise)
+        # A small type's mean lies too far out by its own noise, which would hand its cells to larger types.
+        middle, signal = centres.mean(axis=0), centres.var(axis=0) + TINY
+        contrasts = (centres - middle) * signal / (signal + covariance.diagonal() / sizes[:, None].astype(np.float32))
         weights = linalg.cho_solve(linalg.cho_factor(covariance, check_finite=False), contrasts.T, check_finite=False)
-        # A small type's mean lies too far out by its own noise, and in another study every type lies nearer the
-        # middle. Both would hand cells to the central types, so distances from the middle are partly levelled.
         distances = np.sqrt(np.einsum("ij,ji->i", contrasts, weights).clip(TINY))
         levelling = (distances.mean() / distances) ** _LEVELLING
         weights = np.ascontiguousarray(weights * levelling)
-        offsets = -middle @ weights - (distances * levelling) ** 2 / 2
-        return Discriminant(markers, centres, weights, offsets, np.bincount(summary.labels))
+        return Discriminant(markers, centres, weights, -middle @ weights - (distances * levelling) ** 2 / 2, sizes)
 
     @staticmethod
     def from_state(state: State) -> "Discriminant":
@@ -72,11 +70,34 @@ class Discriminant:
 
     def scores(self, block: csr_array) -> Floats:
         """Return cells x types log-likelihoods, for cells x markers log values."""
-        return block @ self.weights / np.sqrt(squared(block).sum(axis=1) + TINY)[:, None] + self.offsets
+        return block @ self.weights / lengths(block) + self.offsets
 
     def expected_scores(self) -> Floats:
         """Return types x types: the scores of each type's mean cell."""
         return self.centres @ self.weights + self.offsets
+
+
+def gaps(scores: Floats) -> Floats:
+    """Return how far apart each two types are, from the scores of their means: about their squared distance."""
+    leads = scores.diagonal()[:, None] - scores
+    return np.maximum(leads + leads.T, TINY)
+
+
+def _source_levels(values: Floats, labels: Ints, sources: Ints) -> Floats:
+    """Return sources x markers: how each reference's median type differs from that of the others.
+
+    Otherwise a type that only one reference has would draw the cells of every study like that reference.
+    """
+    medians = {}
+    for source in np.unique(sources):
+        types, own = np.unique(labels[sources == source], return_inverse=True)
+        if len(types) > 1:  # The level of a reference of one type is that type.
+            centres = averager(own, len(types)) @ values[sources == source]
+            medians[source] = np.quantile(centres, 0.5, axis=0, method="lower")
+    levels = np.zeros((sources.max() + 1, values.shape[1]), dtype=np.float32)
+    for source, median in medians.items():
+        levels[source] = _SOURCE_SHARE * (median - sum(medians.values()) / len(medians))
+    return levels
 
 
 def _covariance(residuals: Floats, n_types: int) -> Floats:

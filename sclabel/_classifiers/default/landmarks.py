@@ -13,10 +13,11 @@ from sclabel._classifiers.verdict import softmax
 from sclabel._core.calls import Bools, Floats, Ints
 from sclabel._kernels.neighbors import nearest
 
-_TYPICAL = 1_700
-_ODD = 300
-"""The worst-fitting cells are added, or a rare novel type would have too few landmarks to be noticed."""
+_TYPICAL, _PER_TYPE = (1_700, 4_000), 25
+_REMOTE, _REMOTE_RANK = 300, 10
+"""The most remote cells are added, or a rare novel type would have too few landmarks to be noticed."""
 _NEIGHBOURS = 15
+_FEWEST = 5
 _SUPPORT_WEIGHT = 0.3
 """Tempers the discriminant until its probabilities show doubt."""
 
@@ -63,13 +64,18 @@ class Landmarks:
         alike, own = self.best[near] == best[:, None], (near, best[:, None])
         n_alike = alike.sum(axis=1)
         novelty = (alike * self.novelty[near]).sum(axis=1) / np.where(n_alike, n_alike, np.nan)
-        return Surroundings(self.agreement[own].mean(axis=1), self.support[own].mean(axis=1), novelty)
+        # A type with few landmarks cannot fill a neighbourhood.
+        reach = np.bincount(self.best, minlength=self.support.shape[1]).clip(_FEWEST, None)[best, None]
+        asked = np.arange(near.shape[1]) < reach
+        agreement, support = (np.average(table[own], axis=1, weights=asked) for table in (self.agreement, self.support))
+        return Surroundings(agreement, support, novelty)
 
 
-def choose_landmarks(best: Ints, novelty: Floats, rng: np.random.Generator) -> tuple[Ints, Bools]:
+def choose_landmarks(places: Floats, best: Ints, rng: np.random.Generator) -> tuple[Ints, Bools]:
     """Return ascending rows, and which of them are typical: drawn at random, with the types taking turns."""
-    if len(best) <= _TYPICAL + _ODD:
+    n_typical = int(np.clip(_PER_TYPE * len(np.unique(best)), *_TYPICAL))
+    if len(best) <= n_typical + _REMOTE:
         return np.arange(len(best)), np.ones(len(best), dtype=bool)
-    typical = thin_large_types(best, _TYPICAL, rng)
-    rows = np.union1d(typical, largest(novelty, _ODD))
+    typical = thin_large_types(best, n_typical, rng)
+    rows = np.union1d(typical, largest(nearest(places, places[typical], _REMOTE_RANK)[1][:, -1], _REMOTE))
     return rows, np.isin(rows, typical)

@@ -4,33 +4,43 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sclabel._classifiers.default.discriminant import gaps
 from sclabel._classifiers.default.rows import TINY, squares
 from sclabel._classifiers.verdict import softmax
 from sclabel._core.calls import Floats
 
-_REFERENCE_WEIGHT = 0.12
-"""The discriminant takes a study's quirks for evidence, so its log-likelihoods are several times too large."""
+_LEAST_WEIGHT = 0.12
+"""Of the discriminant, which takes a study's quirks for evidence: its log-likelihoods are several times too large."""
+_HONEST_GAP = 10
+"""Between types this close, as on a small panel, chance outweighs those quirks, and the scores count in full."""
+_FEW_CELLS = 20
+"""They do too in a query this small, which has no structure to learn."""
 _FIRST_WEIGHT = 0.5
+"""Softens the labels that the fit starts from."""
 _ROUNDS = 25
 _ROUNDS_BEFORE_SHIFT = 3
 """A shift estimated from the first labels would preserve their mistakes."""
+_MERGE_ROUNDS = (10, 15, 20)
+
 _TRUSTED_SIZE = 10
 """A type of this many cells has half a say in what all types have in common."""
+_SAY_FOR_NO_SHIFT = 0.3
+"""Keeps a few cells of one type from passing all their oddities off as the study's."""
 _RIDGE = 0.15
+"""As a share of the mean variance. Keeps the clouds from being told apart along axes that hardly vary."""
 _DEGREES_OF_FREEDOM = 10
 """Heavy tails leave a cell that is far from every cloud to the reference."""
-_PRIOR_CELLS = 0.3
+_PRIOR_MASS = 0.3
 """Each cloud starts as this much of a cell at the query's middle, which makes an absent type wide, not impossible."""
 _PRIOR_SIZE = 5
-_MERGE_ROUNDS = (10, 15, 20)
+"""Cells added to each type's size, so that a rare type is not voted away."""
+
 _LEAST_APART = 0.6
-_MERGE_SIZE = 5
-_CLEAR = 7
-_DN = 0
-_SN = 20
-_SAY0 = 0.3
-_PW = 1
-_G0 = 10
+"""Two clouds' gap as a share of the reference's, times that gap in deviations. Distinct types reach 0.8 and more."""
+_CLEAR_GAP = 7
+"""In deviations. Types that the reference puts closer than this may overlap without being one population."""
+_LEAST_HALF = 5
+"""A cloud of fewer cells has no gap or spread to speak of."""
 
 
 @dataclass(frozen=True)
@@ -45,26 +55,21 @@ class Mixture:
     shift: Floats
     """How far the query's scores lie from the reference's, for all types alike."""
     weight: float
+    """Of the discriminant's scores, beside the clouds."""
 
     def log_odds(self, places: Floats, scores: Floats, own: Floats) -> Floats:
         """Return cells x types evidence. `own` is what a cell gave to each type's cloud, which is taken out again."""
         points = (places - self.middle) @ self.whitening
         lengths, products = squares(points)[:, None], points @ self.sums.T
         others = np.maximum(self.sizes - own, 0)
-        mass = others + _PRIOR_CELLS
+        mass = others + _PRIOR_MASS
         to_others = products - own * lengths
         of_others = squares(self.sums) - own * (products + to_others)
         distances = np.maximum(lengths - 2 * to_others / mass + of_others / mass**2, 0)
         widths, n_axes = 1 + 1 / mass, points.shape[1]
         tails = (_DEGREES_OF_FREEDOM + n_axes) * np.log1p(distances / (widths * _DEGREES_OF_FREEDOM))
         density = -(tails + n_axes * np.log(widths)) / 2
-        scores = scores - self.shift
-        scores = scores - scores.max(axis=1, keepdims=True)
-        return (
-            self.weight * scores
-            + float(self.sizes.sum() / (self.sizes.sum() + _DN)) * density
-            + _PW * np.log(others + _PRIOR_SIZE)
-        )
+        return self.weight * (scores - self.shift) + density + np.log(others + _PRIOR_SIZE)
 
 
 def fit_mixture(places: Floats, scores: Floats, expected: Floats) -> tuple[Mixture, Floats]:
@@ -75,58 +80,58 @@ def fit_mixture(places: Floats, scores: Floats, expected: Floats) -> tuple[Mixtu
     middle = places.mean(axis=0)
     centred = places - middle
     scatter = centred.T.astype(np.float64) @ centred
-    gaps = expected.diagonal()[:, None] - expected
-    gaps = gaps + gaps.T
-    weight = _REFERENCE_WEIGHT
-    if _G0 and len(gaps) > 1:
-        near = np.sort(gaps, axis=1)[:, 1]
-        first = softmax(scores).mean(axis=0)
-        weight = float(np.clip(_G0 / np.exp(first @ np.log(near + 1)), _REFERENCE_WEIGHT, 1))
-    weight = max(weight, _SN / len(places))
     shares = softmax(_FIRST_WEIGHT * scores)
-    for step in range(_ROUNDS):
+    weight = _weight(shares, expected)
+
+    def estimate(shares: Floats, *, shifted: bool) -> Mixture:
+        shares[shares < TINY] = 0  # Products of smaller ones are subnormal, and very slow.
         sizes, sums = shares.sum(axis=0) + TINY, shares.T @ centred
         whitening = _whitening((scatter - (sums.T / sizes) @ sums) / len(places))
-        shift = say(sizes) @ (shares.T @ scores / sizes[:, None] - expected) * (step >= _ROUNDS_BEFORE_SHIFT)
-        mixture = Mixture(middle, whitening, sums @ whitening, sizes, shift, weight)
-        if step < _ROUNDS - 1:
-            shares = softmax(mixture.log_odds(places, scores, shares))
-            shares[shares < TINY] = 0  # Products of smaller ones are subnormal, and very slow.
-            if step in _MERGE_ROUNDS:
-                _merge_halves(shares, scores, expected)
-    return mixture, shares
+        shift = say(sizes) @ (shares.T @ scores / sizes[:, None] - expected)
+        return Mixture(middle, whitening, sums @ whitening, sizes, shift * shifted, weight)
 
-
-def _merge_halves(shares: Floats, scores: Floats, expected: Floats) -> None:
-    """Where one population lies across the border between two types, give all of it to the larger part.
-
-    The halves of such a population overlap, and lie much closer together than the two types do in the reference.
-    """
-    sizes = shares.sum(axis=0) + TINY
-    leads = (shares * scores).sum(axis=0)[:, None] - shares.T @ scores
-    leads /= sizes[:, None]
-    own = shares * scores
-    lead_squares = (own * scores).sum(axis=0)[:, None] - 2 * own.T @ scores + shares.T @ scores**2
-    scatter = lead_squares - sizes[:, None] * leads**2
-    spread = np.sqrt(np.maximum((scatter + scatter.T) / (sizes[:, None] + sizes), TINY))
-    gaps = np.maximum(leads + leads.T, 0)
-    expected_leads = expected.diagonal()[:, None] - expected
-    apart = gaps / np.maximum(expected_leads + expected_leads.T, TINY) * gaps / spread
-    apart[(sizes[:, None] >= sizes) | (expected_leads + expected_leads.T < _CLEAR * spread)] = np.inf
-    for small in np.argsort(sizes):
-        large = apart[small].argmin()
-        if apart[small, large] < _LEAST_APART and sizes[small] >= _MERGE_SIZE:
-            shares[:, large] += shares[:, small]
-            shares[:, small] = 0
+    for step in range(_ROUNDS):
+        shares = softmax(estimate(shares, shifted=step >= _ROUNDS_BEFORE_SHIFT).log_odds(places, scores, shares))
+        if step in _MERGE_ROUNDS:
+            _merge_halves(shares, scores, gaps(expected))
+    return estimate(shares, shifted=True), shares
 
 
 def say(sizes: Floats) -> Floats:
     """Return each type's weight in an average over types: equal among those that are surely present."""
     weights = sizes**2 / (sizes**2 + _TRUSTED_SIZE**2)
-    return (weights / (weights.sum() + _SAY0)).astype(np.float32)
+    return (weights / (weights.sum() + _SAY_FOR_NO_SHIFT)).astype(np.float32)
+
+
+def _weight(shares: Floats, expected: Floats) -> float:
+    """Return how much the discriminant counts, from the usual gap between a cell's type and the nearest other."""
+    nearest = np.sort(gaps(expected), axis=1)[:, min(1, len(expected) - 1)]
+    usual_gap = np.exp(shares.mean(axis=0) @ np.log1p(nearest))
+    return float(max(_LEAST_WEIGHT, min(_HONEST_GAP / usual_gap, 1), _FEW_CELLS / len(shares)))
+
+
+def _merge_halves(shares: Floats, scores: Floats, expected_gaps: Floats) -> None:
+    """Where one population lies across the border between two types, give all of it to the larger part.
+
+    The halves of such a population overlap, and lie much closer together than the two types do in the reference.
+    """
+    shares[shares < TINY] = 0
+    sizes, own = shares.sum(axis=0) + TINY, shares * scores
+    means = shares.T @ scores / sizes[:, None]
+    leads = means.diagonal()[:, None] - means
+    lead_squares = (own * scores).sum(axis=0)[:, None] - 2 * own.T @ scores + shares.T @ scores**2
+    scatter = lead_squares - sizes[:, None] * leads**2
+    deviations = np.sqrt(np.maximum((scatter + scatter.T) / (sizes[:, None] + sizes), TINY))
+    apart = gaps(means) / expected_gaps * (gaps(means) / deviations)
+    apart[(sizes[:, None] >= sizes) | (expected_gaps < _CLEAR_GAP * deviations)] = np.inf
+    for small in np.argsort(sizes):
+        large = apart[small].argmin()
+        if apart[small, large] < _LEAST_APART and sizes[small] >= _LEAST_HALF:
+            shares[:, large] += shares[:, small]
+            shares[:, small] = 0
 
 
 def _whitening(covariance: Floats) -> Floats:
     variances, axes = np.linalg.eigh(covariance)
     variances = variances.clip(0)
-    return (axes / np.sqrt(variances + _RIDGE * variances.mean() + 1e-6)).astype(np.float32)
+    return (axes / np.sqrt(variances + _RIDGE * variances.mean() + np.sqrt(TINY))).astype(np.float32)

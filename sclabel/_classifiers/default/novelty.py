@@ -13,7 +13,7 @@ from sclabel._core.jit import jit
 
 _LONE_CELL_LIMIT = 0.45
 """The share of its type's signature that one cell may lack."""
-_MISFIT_LIMIT = 0.33
+_MISFIT_LIMIT = 0.26
 """How far a neighbourhood's misfit may exceed its allowance. Set so that under a tenth of known cells go over."""
 _FOREIGN_LIMIT = 0.8
 """The share of its type's signature that a neighbourhood may lack, whatever the rest of the query is like."""
@@ -22,11 +22,12 @@ _LACK_ERRORS, _GAIN_ERRORS = 0.5, 1.5
 _GAIN_WEIGHT = 2.0
 _BEST_FITTING, _FEWEST_FITTING = 0.2, 10
 """The share, and the least number, of a type's cells that show how well it can fit in this query."""
-_ALLOWANCE = 0.4
+_ALLOWANCE = 0.5
 """How much of that best misfit is forgiven: once for the cell's own type, and once for the median type."""
 _PRESENT = 5
 """Cells that a type needs to count in a median over types."""
 _LONE_TYPE_EXCESS = 0.3
+_LONE_TYPE_LIMIT = 0.17
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ class Signatures:
         noise = 1 / np.maximum((smoother > 0).sum(axis=1), 1) + 1 / self.sizes[best]
         errors = np.sqrt(variances[best] * noise[:, None].astype(np.float32))
         differences = unit(smoother @ cells) - self.profiles[best]
+        if n_types == 1:  # With no second type, a difference of study cannot be told from one of type.
+            return smoother @ np.sqrt(squares(np.maximum(np.abs(differences) - _GAIN_ERRORS * errors, 0))) / _LONE_TYPE_LIMIT
 
         # What the types have in common comes from the study. A novel type pulls the mean; the median of few is noisy.
         by_type, weights = average @ differences[typical], say(sizes)[:, None]

@@ -24,6 +24,11 @@ def squared(block: csr_array) -> csr_array:
     return csr_array((block.data**2, block.indices, block.indptr), shape=block.shape)
 
 
+def lengths(block: csr_array) -> Floats:
+    """Return the rows' lengths as a column."""
+    return np.sqrt(squared(block).sum(axis=1) + TINY)[:, None]
+
+
 def averager(labels: Ints, n_labels: int) -> csr_array:
     """Return the labels x rows matrix whose product with the rows is the mean of each label, or 0 if it has none."""
     shares = (1 / np.bincount(labels)[labels]).astype(np.float32)

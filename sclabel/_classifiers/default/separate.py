@@ -5,7 +5,7 @@ import functools
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._classifiers.default.discriminant import Discriminant
+from sclabel._classifiers.default.discriminant import Discriminant, gaps
 from sclabel._classifiers.default.novelty import Signatures
 from sclabel._classifiers.default.trust import Judgement, judge, trust_alone
 from sclabel._core.cells import Cells
@@ -21,5 +21,5 @@ def _label(discriminant: Discriminant, signatures: Signatures, block: csr_array)
     scores = discriminant.scores(block)
     novelty = signatures.lone_novelty(block, scores.argmax(axis=1))
     detected = np.diff(block.indptr)
-    trust = trust_alone(scores, discriminant.expected_scores(), detected, discriminant.sizes)
+    trust = trust_alone(scores, gaps(discriminant.expected_scores()), detected, discriminant.sizes)
     return judge(scores, trust, novelty, detected == 0)

@@ -29,12 +29,11 @@ def trust_together(log_odds: Floats, around: Surroundings, sizes: Ints) -> Float
     return own + neighbours - 2.5 / np.sqrt(sizes.mean()) - 2.35
 
 
-def trust_alone(scores: Floats, expected: Floats, detected: Ints, sizes: Ints) -> Floats:
+def trust_alone(scores: Floats, gaps: Floats, detected: Ints, sizes: Ints) -> Floats:
     """Return the log-odds that each cell's best type is right, from its scores and its number of detected markers."""
-    leads = expected.diagonal()[:, None] - expected
-    runner_up, best = np.argsort(scores, axis=1, kind="stable")[:, [-min(2, len(leads)), -1]].T
+    runner_up, best = np.argsort(scores, axis=1, kind="stable")[:, [-min(2, len(gaps)), -1]].T
     # A margin's standard deviation is the root of the two types' squared distance.
-    deviations = _margin(scores) / np.sqrt(np.maximum(leads + leads.T, 1))[best, runner_up]
+    deviations = _margin(scores) / np.sqrt(np.maximum(gaps, 1))[best, runner_up]
     return 1.5 * np.arcsinh(deviations) + 0.3 * np.log1p(detected) - 1.8 / np.sqrt(sizes.mean()) - 1.7
 
 
