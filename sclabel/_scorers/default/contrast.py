@@ -7,8 +7,12 @@ from scipy.sparse import csr_array
 
 from sclabel._core.calls import Floats
 
-HALF_DIVERSITY = 0.25
-"""The spread of profiles at which the query's baseline is half believed. One lineage has about 0.1, a tissue 0.5."""
+USUAL_GENE = 0.5
+"""The root of the mean log value in a whole transcriptome. A small panel's 10,000 go further, and that is taken off."""
+HALF_DIVERSITY, DIVERSITY_POWER = 0.14, 1.5
+"""The spread of profiles at which the query's baseline is half believed, and how steeply belief rises there."""
+NO_SET_LEVEL = 0.3
+"""A constant beside the sets' levels, so that even a single set which is on here and off there is diversity."""
 PEAK_FLOOR = 0.2
 """Dividing by the root of its peak lets a faint marker count much like an abundant one. This keeps out noise."""
 CENTRING = 0.5
@@ -33,13 +37,19 @@ class Contrast:
     """What each set loses for each unit of a row's total excess."""
 
     @staticmethod
-    def learn(profiles: Floats, loadings: csr_array) -> "Contrast":
-        """Learn each gene's range from profiles x genes, which are clusters or pools of cells."""
-        roots = np.sqrt(profiles)
-        diversity, peak = _diversity(roots), roots.max(axis=0)
+    def learn(profiles: Floats, loadings: csr_array, mean_gene: float) -> "Contrast":
+        """Learn each gene's range from profiles x genes, which are clusters or pools of cells.
+
+        `mean_gene` is the log value of an ordinary gene in the query.
+        """
+        floor = np.full(1, max(np.sqrt(mean_gene) - USUAL_GENE, 0))
+        roots = np.maximum(np.sqrt(profiles) - floor, 0)
+        peak = roots.max(axis=0)
+        gain = 1 / np.sqrt(peak + PEAK_FLOOR)
+        diversity = _diversity(_excess(profiles, floor, gain) @ loadings.maximum(0))
         # The median alone would erase the markers of a type that most profiles belong to.
-        baseline = diversity * np.minimum(np.median(roots, axis=0), (roots.min(axis=0) + peak) / 2)
-        return Contrast(diversity, baseline, 1 / np.sqrt(peak + PEAK_FLOOR), loadings, _centring(loadings))
+        off = np.minimum(np.median(roots, axis=0), (roots.min(axis=0) + peak) / 2)
+        return Contrast(diversity, floor + diversity * off, gain, loadings, _centring(loadings))
 
     @staticmethod
     def around(means: Floats, loadings: csr_array) -> "Contrast":
@@ -82,11 +92,12 @@ def _centring(loadings: csr_array) -> Floats:
     return CENTRING * loadings.sum(axis=0) / (loadings.shape[0] + SILENT_GENES)
 
 
-def _diversity(roots: Floats) -> float:
-    """Squash the mean squared distance between the profiles' directions into 0 to 1."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", roots, roots))
-    if not lengths.any():
-        return 0.0
-    centre = 1 / np.where(lengths > 0, lengths, np.inf) @ roots / np.count_nonzero(lengths)
-    spread = 2 * (1 - centre @ centre)
-    return float(spread**2 / (spread**2 + HALF_DIVERSITY**2))
+def _diversity(levels: Floats) -> float:
+    """Squash the mean squared distance between the directions of profiles x sets into 0 to 1.
+
+    No set counts for more than 1, so that a long list of genes that every cell expresses cannot hide the rest.
+    """
+    levels = np.column_stack([levels / np.maximum(levels.max(axis=0), 1), np.full(len(levels), NO_SET_LEVEL)])
+    centre = (levels / np.linalg.norm(levels, axis=1, keepdims=True)).mean(axis=0)
+    odds = (max(2 * (1 - centre @ centre), 0) / HALF_DIVERSITY) ** DIVERSITY_POWER
+    return float(odds / (1 + odds))

@@ -9,30 +9,31 @@ from scipy.special import softmax
 
 from sclabel._core.calls import Floats, Ints
 from sclabel._core.cells import Cells
-from sclabel._kernels.group_stats import group_means, group_stats
+from sclabel._kernels.group_stats import GroupStats, group_means
 from sclabel._scorers.default.contrast import Contrast
 
 MAX_PROFILES = 5_000
 """More rows than this are cells, however deep."""
 MAX_DROPOUT = 0.25
 """The share of a query's expression that falls on a row's zeros. Droplet cells have about 0.6, cluster means 0.1."""
+USUAL_PROFILES, MAX_DROPOUT_OF_MANY = 100, 0.1
+"""Deep cells come near to cluster means. So many rows are more often cells, and clusters lose little by pooling."""
 MIN_DETECTION = 0.1
 """Rows that detect a smaller share of all genes are cells too. This tells a few cells, which show no dropout yet."""
 MAX_POOLS = 256
 """Bounds the work per cell when there are thousands of sets. The largest pools are kept."""
-PRIOR_CELLS = 5
+PRIOR_CELLS = 10
 """Average cells added to each pool, so that a few cells that are alike by chance do not look like a type."""
 BACKGROUND = 0.05
 """Added to a pool's log values, so that one stray count does not rule the pool out."""
 
 
-def are_cells(rows: Cells) -> bool:
-    """Whether the rows are too sparse or too many to stand as profiles themselves."""
-    if rows.n_cells > MAX_PROFILES:
-        return True
-    stats = group_stats(rows, np.zeros(rows.n_cells, dtype=np.intp), 1)
-    on_zeros = np.sum(stats.means * (1 - stats.detection))
-    return bool(on_zeros > MAX_DROPOUT * stats.means.sum() or stats.detection.mean() < MIN_DETECTION)
+def are_cells(query: GroupStats) -> bool:
+    """Whether the rows, summed as one group over all genes, are too sparse or too many to be profiles themselves."""
+    n_rows = query.sizes[0]
+    max_dropout = MAX_DROPOUT if n_rows <= USUAL_PROFILES else MAX_DROPOUT_OF_MANY
+    drops_out = np.sum(query.means * (1 - query.detection)) > max_dropout * query.means.sum()
+    return bool(n_rows > MAX_PROFILES or drops_out or query.detection.mean() < MIN_DETECTION)
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,8 @@ class Pools:
     """Genes x pools."""
 
     @staticmethod
-    def of(cells: Cells, loadings: csr_array, max_rows: int) -> "Pools":
-        """Pool the cells by their leading set. A pool only groups cells: its set is not their label."""
-        means = group_means(cells, np.zeros(cells.n_cells, dtype=np.intp), 1)[0]
+    def of(cells: Cells, means: Floats, loadings: csr_array, max_rows: int) -> "Pools":
+        """Pool the cells by the set that leads over the genes' `means`. That set is not yet their label."""
         leading = cells.stack(functools.partial(_leading_set, Contrast.around(means, loadings)), max_rows=max_rows)
         sizes = np.bincount(leading)
         kept = np.argsort(-sizes, kind="stable")[: min(np.count_nonzero(sizes), MAX_POOLS)]

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from sclabel._core.calls import Calls, Floats
 from sclabel._core.cells import Cells
+from sclabel._kernels.group_stats import group_stats
 from sclabel._scorers.calling import rows_per_block
 from sclabel._scorers.default.contrast import Contrast, loadings_of
 from sclabel._scorers.default.pools import Pools, are_cells
@@ -50,28 +51,23 @@ class MarkerDefault(Scorer):
         genes = np.union1d(positive.indices, negative.indices)
         members, markers = positive[:, genes], rows.select(genes)
         loadings = loadings_of(members, negative[:, genes])
-        label = _label_cells if are_cells(rows) else _label_profiles
-        calls = Calls(*label(markers, members, loadings, rows_per_block(sets)))
+        query, max_rows = group_stats(rows, np.zeros(rows.n_cells, dtype=np.intp), 1), rows_per_block(sets)
+        means, pools = query.means[0, genes], None
+        if are_cells(query):
+            markers = markers.gathered()
+            pools = Pools.of(markers, means, loadings, max_rows)
+
+        profiles = markers.dense() if pools is None else pools.profiles
+        # Markers that are off may lie far below the other genes, or a panel may hold little else.
+        contrast = Contrast.learn(profiles, loadings, min(query.means.mean(), means.mean()))
+        strength = contrast.strength(profiles)
+        judge = Judge(members, strength.max(axis=0).clip(min=0), contrast.diversity)
+        if pools is None:
+            calls = Calls(*markers.stack(judge.decide, strength, max_rows=max_rows))
+        else:
+            decide = functools.partial(_decide_cells, pools, contrast, strength, judge)
+            calls = Calls(*markers.stack(decide, max_rows=max_rows))
         return Scores(calls.scores, calls=calls)
-
-
-def _label_profiles(rows: Cells, members: csr_array, loadings: csr_array, max_rows: int) -> tuple[NDArray[Any], ...]:
-    _, strength, judge = _learn(rows.dense(), members, loadings)
-    return rows.stack(judge.decide, strength, max_rows=max_rows)
-
-
-def _label_cells(cells: Cells, members: csr_array, loadings: csr_array, max_rows: int) -> tuple[NDArray[Any], ...]:
-    cells = cells.gathered()
-    pools = Pools.of(cells, loadings, max_rows)
-    learnt = _learn(pools.profiles, members, loadings)
-    return cells.stack(functools.partial(_decide_cells, pools, *learnt), max_rows=max_rows)
-
-
-def _learn(profiles: Floats, members: csr_array, loadings: csr_array) -> tuple[Contrast, Floats, Judge]:
-    """Return the contrast that the profiles teach, their strengths under it, and the judge that knows those."""
-    contrast = Contrast.learn(profiles, loadings)
-    strength = contrast.strength(profiles)
-    return contrast, strength, Judge(members, strength.max(axis=0).clip(min=0), contrast.diversity)
 
 
 def _decide_cells(

@@ -14,13 +14,13 @@ RIVAL_COST = 0.2
 """A set that is much stronger in another profile belongs to that one, so this share of its peak is taken off."""
 RIVAL_FLOOR = 0.25
 """The share of a score that the rival leaves, so that weak markers still beat none."""
-LEAD_FLOOR = 0.4
+LEAD_FLOOR = 0.35
 """Leads are shares of the best score plus this, so that a lead among faint scores counts for little."""
 TIE = 0.05
-"""A smaller lead is a tie. It is odds of about 2 to 1."""
-SHARPNESS = 13.0
+"""A smaller lead is a tie. It is odds of nearly 2 to 1."""
+SHARPNESS = 12.0
 """Log odds for each unit of lead, fitted to how often the leader is right."""
-BAR_ALONE, BAR_DIVERSE = 0.6, 0.14
+BAR_ALONE, BAR_DIVERSE = 0.7, 0.13
 """The score below which no set fits, at diversity 0 and 1. About 1 in 20 right calls falls short at either end."""
 ODDS_AT_BAR = 0.25
 """The odds that no set is right when the best score is at the bar. They fall with the square of the score."""
@@ -44,7 +44,7 @@ class Judge:
         best, top = scores.argmax(axis=1), scores.max(axis=1, keepdims=True)
         fit = np.maximum(top, 0)
         behind = (top - scores) / (fit + LEAD_FLOOR)
-        bar = BAR_ALONE * (BAR_DIVERSE / BAR_ALONE) ** self.diversity
+        bar = BAR_DIVERSE + (BAR_ALONE - BAR_DIVERSE) * (1 - self.diversity) ** 2
         chances = np.exp(-SHARPNESS * behind)
         none_fits = ODDS_AT_BAR * ((bar + FAINT) / (fit + FAINT)) ** 2
         chances /= (1 + none_fits) * chances.sum(axis=1, keepdims=True)

@@ -1,0 +1,203 @@
+"""The default marker method."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import synthetic
+from anndata import AnnData
+from scipy.sparse import csr_array
+
+import sclabel as sl
+from sclabel._core.cells import Cells
+from sclabel._kernels.group_stats import group_stats
+from sclabel._scorers.default import pools, scorer
+from sclabel._scorers.default.contrast import Contrast, loadings_of
+
+MARKERS = {
+    "T": ["CD3D", "CD3E", "CD2"],
+    "B": ["MS4A1", "CD79A", "CD74"],
+    "NK": ["GNLY", "NKG7"],
+    "Monocyte": ["LYZ", "CD14", "FCN1", "CST3"],
+}
+GENES = [gene for genes in MARKERS.values() for gene in genes] + ["CD8A", "HBB"] + [f"G{at}" for at in range(8000)]
+
+
+def profile(*names, level=15.0, **genes):
+    """A transcriptome per 10,000: the markers of `names` on, a trace of the others, and CD74 in everything."""
+    values = pd.Series(0.02, index=GENES)
+    values.iloc[-8000:] = np.random.default_rng(0).lognormal(-1.4, 1.8, 8000)
+    values["CD74"] = 3.0
+    values[[gene for name in names for gene in MARKERS[name]]] = level
+    values[list(genes)] = list(genes.values())
+    return values
+
+
+def clusters(*profiles):
+    return AnnData(pd.DataFrame(profiles).rename(index=str))
+
+
+def cells(**numbers):
+    """Cells of 1,500 counts, so that a marker is missed in one cell in ten."""
+    names = np.repeat(list(numbers), list(numbers.values()))
+    rates = pd.DataFrame({name: profile(name) for name in numbers}).T.loc[names]
+    adata = AnnData(csr_array(np.random.default_rng(1).poisson(0.15 * rates).astype(np.float32)))
+    adata.var_names, adata.obs["truth"] = GENES, names
+    return adata
+
+
+def annotate(adata, markers=MARKERS):
+    sl.tl.annotate(adata, markers)
+    return sl.get.labels(adata, "annotate")
+
+
+def test_clear_clusters_are_assigned_with_confidence():
+    adata = clusters(*map(profile, MARKERS))
+    labels = annotate(adata)
+    assert list(labels["label"]) == list(MARKERS)
+    assert (labels["confidence"] > 0.9).all()
+    scores = sl.get.scores(adata, "annotate")
+    np.testing.assert_allclose(scores.max(axis=1), labels["confidence"], rtol=1e-6)
+    assert (scores.sum(axis=1) < 1).all()
+
+
+@pytest.mark.parametrize("n_clusters", [1, 2, 5])
+def test_one_lineage_keeps_its_label(n_clusters):
+    strays = [{}, {"NKG7": 2.0}, {"CD74": 8.0}, {"LYZ": 0.5}, {"MS4A1": 0.3}]
+    assert set(annotate(clusters(*(profile("T", **stray) for stray in strays[:n_clusters])))["label"]) == {"T"}
+
+
+def test_a_type_that_fills_most_clusters_keeps_its_markers():
+    adata = clusters(*(profile("T", level=level) for level in np.linspace(8, 20, 9)), profile("B"), profile("NK"))
+    assert list(annotate(adata)["label"]) == ["T"] * 9 + ["B", "NK"]
+
+
+def test_a_gene_that_every_type_shows_does_not_decide():
+    markers = MARKERS | {"Housekeeping": list(profile().nlargest(3).index)}
+    assert list(annotate(clusters(*map(profile, MARKERS)), markers)["label"]) == list(MARKERS)
+
+
+@pytest.mark.parametrize("others", [[], list(MARKERS)])
+def test_a_type_without_a_set_is_novel(others):
+    labels = annotate(clusters(profile(HBB=500.0), *map(profile, others)))
+    assert list(labels["status"]) == ["novel"] + ["assigned"] * len(others)
+    assert (labels["novelty"][1:] < labels["novelty"].iloc[0]).all()
+
+
+def test_equal_sets_tie_and_share_the_confidence():
+    labels = annotate(clusters(*map(profile, MARKERS)), MARKERS | {"T again": MARKERS["T"]})
+    assert list(labels["status"]) == ["ambiguous"] + ["assigned"] * 3
+    assert 0.4 < labels["confidence"].iloc[0] < 0.5
+
+
+def test_negative_markers_part_two_types_with_the_same_positive_ones():
+    markers = sl.Markers({"CD4 T": MARKERS["T"], "Any T": MARKERS["T"], "B": MARKERS["B"]}, {"CD4 T": ["CD8A"]})
+    labels = annotate(clusters(profile("T", CD8A=15.0), profile("B")), markers)
+    assert list(labels["label"]) == ["Any T", "B"]
+
+
+def test_weights_count_as_ratios_within_a_set():
+    sets = {"first": ["GNLY", "LYZ"], "second": ["GNLY", "LYZ"]}
+    adata = clusters(profile(GNLY=30.0), profile(LYZ=30.0))
+    weights = {"first": {"GNLY": 5, "LYZ": 1}, "second": {"GNLY": 1, "LYZ": 5}}
+    labels = annotate(adata, sl.Markers(sets, weights=weights))
+    assert list(labels["label"]) == ["first", "second"]
+    weights["second"] = {"GNLY": 100, "LYZ": 500}
+    pd.testing.assert_frame_equal(annotate(adata, sl.Markers(sets, weights=weights)), labels)
+
+
+def test_two_markers_hold_their_own_beside_a_long_list():
+    markers = MARKERS | {"Monocyte": MARKERS["Monocyte"] + list(profile().nlargest(100).index)}
+    assert list(annotate(clusters(*map(profile, ["T", "B", "NK"])), markers)["label"]) == ["T", "B", "NK"]
+
+
+def test_one_set_of_one_gene():
+    assert list(annotate(clusters(profile("B"), profile("T")), {"B": ["MS4A1"]})["label"]) == ["B", "Unknown"]
+
+
+def test_sets_without_a_measured_positive_marker_are_never_best():
+    markers = sl.Markers({"lost": ["ABSENT"], "B": MARKERS["B"]}, {"lost": ["CD3D"]})
+    adata = clusters(profile("B"), profile("NK"))
+    with pytest.warns(UserWarning, match="cannot be called"):
+        assert list(annotate(adata, markers)["best"]) == ["B", "B"]
+    assert not sl.get.scores(adata, "annotate")["lost"].any()
+    with pytest.warns(UserWarning, match="cannot be called"):
+        assert annotate(adata, sl.Markers({"lost": ["ABSENT"]}, {"lost": ["CD3D"]}))["best"].isna().all()
+
+
+@pytest.mark.parametrize("numbers", [dict.fromkeys(MARKERS, 60), {"B": 100}, {"T": 1}, {"T": 300, "Monocyte": 2}])
+def test_cells_of_any_composition(numbers):
+    adata = cells(**numbers)
+    right = annotate(adata)["label"].astype(str) == adata.obs["truth"]
+    assert right.groupby(adata.obs["truth"]).mean().min() > 0.9
+
+
+def test_a_cell_is_not_assigned_on_its_pool_alone():
+    adata = cells(T=50, B=50)
+    counts = adata.to_df()
+    counts.loc["0", GENES[:12]] = 0
+    labels = annotate(AnnData(counts))
+    assert labels.loc["0", "status"] == "novel"
+    assert pd.isna(labels.loc["0", "best"])
+
+
+def test_cells_do_not_depend_on_their_order_or_on_blocks(monkeypatch):
+    adata = cells(T=60, B=30, NK=10)
+    expected = annotate(adata)
+    monkeypatch.setattr(scorer, "rows_per_block", lambda sets: 7)
+    monkeypatch.setattr(Cells, "gathered", lambda self: self)
+    shuffled = adata[np.random.default_rng(0).permutation(100)].copy()
+    pd.testing.assert_frame_equal(annotate(shuffled).loc[expected.index], expected)
+
+
+def test_cells_are_told_from_clusters(pbmc):
+    def are_cells(adata):
+        return pools.are_cells(group_stats(Cells.of(adata.X), np.zeros(adata.n_obs, dtype=int), 1))
+
+    assert are_cells(pbmc.query)
+    assert not are_cells(sl.pp.cluster_means(pbmc.query, "louvain"))
+
+
+def test_only_the_largest_pools_are_kept(monkeypatch):
+    monkeypatch.setattr(pools, "MAX_POOLS", 2)
+    values = np.repeat(np.eye(3), [10, 5, 30], axis=0)
+    kept = pools.Pools.of(Cells.of(values), values.mean(axis=0), csr_array(np.eye(3)), 100)
+    assert list(kept.profiles.argmax(axis=1)) == [2, 0]
+
+
+def test_strength_follows_the_documented_formula():
+    rng = np.random.default_rng(0)
+    values = rng.gamma(1, 1, (6, 30)) * (rng.random((6, 30)) < 0.6)
+    weights = rng.choice([0, 0, 0, 1, 3, -1], (4, 30)).astype(float)
+    contrast = Contrast.learn(
+        values, loadings_of(csr_array(weights.clip(min=0)), csr_array(-weights.clip(max=0))), 0.49
+    )
+
+    y = np.maximum(np.sqrt(values) - (0.7 - 0.5), 0)
+    w = np.array([own / own[own > 0].mean() for own in weights]) / np.sqrt(np.maximum((weights > 0).sum(axis=0), 1))
+    w /= (1 + np.sum(w.clip(min=0) ** 2, axis=1, keepdims=True)) ** 0.75
+    levels = y**1.5 / np.sqrt(y.max(axis=0) + 0.2) @ w.clip(min=0).T
+    levels = np.column_stack([levels / levels.max(axis=0).clip(min=1), [0.3] * 6])
+    directions = levels / np.linalg.norm(levels, axis=1, keepdims=True)
+    spread = np.mean([np.sum((one - other) ** 2) for one in directions for other in directions])
+    diversity = spread**1.5 / (spread**1.5 + 0.14**1.5)
+    baseline = diversity * np.minimum(np.median(y, axis=0), (y.min(axis=0) + y.max(axis=0)) / 2)
+    excess = np.maximum(y - baseline, 0) ** 1.5 / np.sqrt(y.max(axis=0) + 0.2)
+    excess -= 0.5 * excess.sum(axis=1, keepdims=True) / (30 + 10)
+    np.testing.assert_allclose(contrast.strength(values), excess @ w.T)
+    np.testing.assert_allclose(contrast.strength(csr_array(values)), excess @ w.T)
+
+
+def test_random_sets_are_mostly_unknown():
+    rng = np.random.default_rng(0)
+    adata = synthetic.counts()
+    markers = {f"set{at}": list(rng.choice(synthetic.GENES[120:], 10, replace=False)) for at in range(5)}
+    sl.tl.annotate(adata, markers, groupby="cluster")
+    assert (adata.obs["annotate"] == "Unknown").mean() > 0.8
+
+
+def test_real_cells_are_as_often_right_as_their_confidence_says(pbmc):
+    labels = annotate(pbmc.query, pbmc.markers)
+    right = labels["best"].astype(str) == pbmc.query.obs["cell_type"].astype(str)
+    assert right.mean() > 0.8
+    assert abs(labels["confidence"].mean() - right.mean()) < 0.1
+    assert labels["confidence"][right].mean() > labels["confidence"][~right].mean()
