@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -20,6 +21,8 @@ from sclabel._core.storage import Matrix, by_rows, is_in_memory
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_MEMO_LOCK = threading.Lock()
 
 _MAX_GATHERED = 2**24
 """Cells x genes: 200 MB if none is zero, and about a tenth of that for droplet data."""
@@ -194,10 +197,12 @@ class Cells:
             digest.update(repr((id(source.matrix), converter.scale, converter.dtype, converter.own_totals)).encode())
         # Only the latest view of the same rows is kept, so that changing genes cannot pile results up.
         slot = (key, tuple(hash(source.rows.tobytes()) for source in self.sources))
-        kept = self._memos.get(slot)  # Read once: another thread may put its own view in the slot.
-        if kept is None or kept[0] != digest.digest():
-            kept = self._memos[slot] = digest.digest(), compute()
-        return kept[1]
+        with _MEMO_LOCK:
+            if self._memos.get(slot, (None,))[0] != digest.digest():
+                self._memos[slot] = digest.digest(), threading.Lock(), functools.cache(compute)
+            _, lock, once = self._memos[slot]
+        with lock:  # A second thread waits for the first, rather than doing the same work beside it.
+            return once()
 
     def _convert(self, change: Callable[[Converter], Converter]) -> "Cells":
         return replace(self, sources=tuple(replace(old, converter=change(old.converter)) for old in self.sources))

@@ -133,6 +133,7 @@ def _tally(data: Floats, indices: Ints, indptr: Ints, roles: Ints) -> tuple[Floa
             total += values[at] * np.float32(role & 1)
             in_total += role & 1
             in_play += role >> 1
+        for at in range(len(values)):  # Loops of their own, or none of the three is vectorised.
             faults += values[at] == 0
         for at in range(len(genes) - 1):
             faults += genes[at] >= genes[at + 1]

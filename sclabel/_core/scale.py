@@ -151,7 +151,7 @@ def _likeliest_base(sample: csr_array) -> float:
 def _has_linear_tail(values: Floats) -> bool:
     """Whether the top genes stand further above the rest than any logarithm leaves them."""
     largest = values.max()
-    middle, high = np.quantile(values, [0.5, 0.99])
+    middle, high = np.quantile(values[:: 1 + len(values) // 20_000], [0.5, 0.99])
     return bool(largest > min(LARGEST_LOG, middle + math.log2(1e6)) or largest > max(math.log(TOTAL), 4 * high))
 
 

@@ -8,7 +8,7 @@ from sclabel._classifiers.spec import Classifier, Reference
 from sclabel._core.calls import NO_TYPE, Calls, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.messages import heard
-from sclabel._core.threads import progress
+from sclabel._core.threads import spread
 from sclabel._driver.classify import classify
 
 
@@ -37,12 +37,18 @@ def bootstrap(
     batches: Ints | None = None,
 ) -> Calls:
     """Run a method on one subset of the reference for each cap, and vote."""
-    caps = bootstrap_caps(reference.sizes, max_cells)
+    caps = bootstrap_caps(reference.sizes, max_cells)[::-1]  # The longest run first, so that the threads end together.
     places = draw_order(reference.labels, np.random.default_rng([seed, 2]))
-    subsets = (reference.take(np.flatnonzero(places < cap)) for cap in caps)
-    runs = (classify(method, subset, query, seed, n_genes=n_genes, batches=batches) for subset in subsets)
+
+    def run(cap: int) -> Calls:
+        subset = reference.take(np.flatnonzero(places < cap))
+        return classify(method, subset, query, seed, n_genes=n_genes, batches=batches)
+
+    # Much of a fit is serial, so whole runs keep the threads busier than blocks do, if there are enough of them.
+    n_threads = query.n_threads if len(caps) >= query.n_threads else 1
     with heard():
-        return vote(progress(runs, len(caps), "Capped references"), caps, reference.sizes, weighted=weighted)
+        runs = spread(run, caps.tolist(), n_threads, "Capped references")
+        return vote(runs, caps, reference.sizes, weighted=weighted)
 
 
 def vote(runs: Iterable[Calls], caps: Ints, sizes: Ints, *, weighted: bool = True) -> Calls:
