@@ -1,7 +1,8 @@
 """Choosing the matrix of an AnnData, and opening it as `Cells`."""
 
+import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -86,7 +87,7 @@ def open_expression(
         raise KeyError(f"layer={layer!r} is not a matrix of {owner}. {suggest(layer, slots)}")
     if not slots:
         raise ValueError(f"{owner} holds no expression: X is None, and there is no layer and no .raw.")
-    opened = _open_each(adata, slots if layer is None else [layer], owner)
+    opened = (_open(adata, slot, slots[slot](), owner) for slot in (slots if layer is None else [layer]))
     chosen = first = next(opened)
     if not first.values.usable or "X" not in slots or (want_counts and first.values.kind != "counts"):
         chosen = max([first, *opened], key=functools.partial(_merit, want_counts=want_counts))
@@ -99,24 +100,26 @@ def open_expression(
     logger.info("%s holds %s.", chosen.name, chosen.values)
     if not chosen.rna.all():
         notify(f"Left out {(~chosen.rna).sum():,} features that are not RNA: {some(chosen.var.index[~chosen.rna])}.")
-    return replace(chosen, matrix=by_rows(chosen.matrix))
+    return chosen
 
 
-def _slots(adata: AnnData) -> list[str]:
-    """Return the names that `layer` may take."""
-    layers = [name for name in adata.layers if name is not None]
-    has_x = "X" in adata.file if adata.isbacked else adata.X is not None
-    return list(dict.fromkeys([*["X"] * has_x, *layers, *["raw"] * (adata.raw is not None)]))
+def _slots(adata: AnnData) -> dict[str, Callable[[], Matrix]]:
+    """Return the names that `layer` may take, each with the way to its matrix, which in a view is a copy."""
+    slots: dict[str, Callable[[], Matrix]] = {}
+    with contextlib.suppress(KeyError):  # A backed file without X.
+        if (matrix := adata.X) is not None:
+            slots["X"] = lambda: matrix
+    if adata.raw is not None:
+        slots["raw"] = lambda: adata.raw.X
+    return slots | {name: functools.partial(adata.layers.get, name) for name in adata.layers if name is not None}
 
 
-def _open_each(adata: AnnData, slots: list[str], owner: str) -> Iterator[Expression]:
-    for slot in slots:
-        if slot in adata.layers:
-            yield _inspect(adata.layers[slot], adata.var, f"{owner}.layers[{slot!r}]", adata.uns)
-        elif slot == "raw":
-            yield _inspect(adata.raw.X, adata.raw.var, f"{owner}.raw.X", adata.uns)
-        else:
-            yield _inspect(adata.X, adata.var, f"{owner}.X", adata.uns)
+def _open(adata: AnnData, slot: str, matrix: Matrix, owner: str) -> Expression:
+    if slot in adata.layers:
+        return _inspect(matrix, adata.var, f"{owner}.layers[{slot!r}]", adata.uns)
+    if slot == "raw":
+        return _inspect(matrix, adata.raw.var, f"{owner}.raw.X", adata.uns)
+    return _inspect(matrix, adata.var, f"{owner}.X", adata.uns)
 
 
 def _inspect(matrix: Matrix, var: Any, name: str, uns: Any) -> Expression:

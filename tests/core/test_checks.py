@@ -106,3 +106,9 @@ def test_orthologue_file_in_either_direction_beats_letter_case(query, tmp_path, 
     for adata, reference in itertools.permutations([query, synthetic.renamed(query, mouse)]):
         sl.tl.transfer(adata, reference, "cell_type", method="logistic", orthologs=tmp_path / "pairs.txt")
         assert adata.uns["transfer"]["genes"]["n_lost"] == 0
+
+
+def test_backed_file_that_anndata_has_closed(query, tmp_path):
+    backed = ad.read_h5ad(stores.save(query, tmp_path / "cells.h5ad"), backed="r")
+    sl.tl.transfer(backed, sl.pp.cap_reference(backed, "cell_type", 10), "cell_type")
+    assert list(backed.obs["transfer_best"]) == list(query.obs["cell_type"])
