@@ -235,7 +235,7 @@ def main() -> None:
     show("Clusters right; pooled ROC area; pooled average precision", own_markers(tasks))
     show("Share of clusters right", cluster_queries(tasks, blood, panglao))
     show("Share of cells right", cell_queries(blood))
-    removed = without_true_set("Clusters", tasks), without_true_set("pbmc3k cells", blood[:2])
+    removed = [without_true_set("Clusters", tasks), *(without_true_set(task.name, [task]) for task in blood[:2])]
     show("With the true set removed", itertools.chain(*removed))
 
 

@@ -168,9 +168,8 @@ def test_strength_follows_the_documented_formula():
     rng = np.random.default_rng(0)
     values = rng.gamma(1, 1, (6, 30)) * (rng.random((6, 30)) < 0.6)
     weights = rng.choice([0, 0, 0, 1, 3, -1], (4, 30)).astype(float)
-    contrast = Contrast.learn(
-        values, loadings_of(csr_array(weights.clip(min=0)), csr_array(-weights.clip(max=0))), 0.49
-    )
+    loadings = loadings_of(csr_array(weights.clip(min=0)), csr_array(-weights.clip(max=0)))
+    contrast = Contrast.learn(values, values.min(axis=0), loadings, mean_gene=0.49)
 
     y = np.maximum(np.sqrt(values) - (0.7 - 0.5), 0)
     w = np.array([own / own[own > 0].mean() for own in weights]) / np.sqrt(np.maximum((weights > 0).sum(axis=0), 1))

@@ -37,10 +37,10 @@ class Contrast:
     """What each set loses for each unit of a row's total excess."""
 
     @staticmethod
-    def learn(profiles: Floats, loadings: csr_array, mean_gene: float) -> "Contrast":
+    def learn(profiles: Floats, lowest: Floats, loadings: csr_array, mean_gene: float) -> "Contrast":
         """Learn each gene's range from profiles x genes, which are clusters or pools of cells.
 
-        `mean_gene` is the log value of an ordinary gene in the query.
+        `lowest` is each gene's least mean in any of them, and `mean_gene` the log value of an ordinary gene.
         """
         floor = np.full(1, max(np.sqrt(mean_gene) - USUAL_GENE, 0))
         roots = np.maximum(np.sqrt(profiles) - floor, 0)
@@ -48,7 +48,7 @@ class Contrast:
         gain = 1 / np.sqrt(peak + PEAK_FLOOR)
         diversity = _diversity(_excess(profiles, floor, gain) @ loadings.maximum(0))
         # The median alone would erase the markers of a type that most profiles belong to.
-        off = np.minimum(np.median(roots, axis=0), (roots.min(axis=0) + peak) / 2)
+        off = np.minimum(np.median(roots, axis=0), (np.maximum(np.sqrt(lowest) - floor, 0) + peak) / 2)
         return Contrast(diversity, floor + diversity * off, gain, loadings, _centring(loadings))
 
     @staticmethod

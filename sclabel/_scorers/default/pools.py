@@ -42,6 +42,8 @@ class Pools:
 
     profiles: Floats
     """Pools x genes: mean log values."""
+    lowest: Floats
+    """Each gene's least mean in any pool before average cells are added, which would hide that a rare type lacks it."""
     log_rates: Floats
     """Genes x pools."""
 
@@ -54,8 +56,9 @@ class Pools:
         pool_of_set = np.full(len(sizes), -1)
         pool_of_set[kept] = np.arange(len(kept))
         own_share = (sizes[kept] / (sizes[kept] + PRIOR_CELLS))[:, None]
-        profiles = own_share * group_means(cells, pool_of_set[leading], len(kept)) + (1 - own_share) * means
-        return Pools(profiles, np.ascontiguousarray(np.log(profiles + BACKGROUND).T))
+        own = group_means(cells, pool_of_set[leading], len(kept))
+        profiles = own_share * own + (1 - own_share) * means
+        return Pools(profiles, own.min(axis=0), np.ascontiguousarray(np.log(profiles + BACKGROUND).T))
 
     def membership(self, block: csr_array) -> Floats:
         """Return cells x pools, summing to 1 for each cell, by a Poisson likelihood on all marker genes."""

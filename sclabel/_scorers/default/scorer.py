@@ -58,8 +58,9 @@ class MarkerDefault(Scorer):
             pools = Pools.of(markers, means, loadings, max_rows)
 
         profiles = markers.dense() if pools is None else pools.profiles
+        lowest = profiles.min(axis=0) if pools is None else pools.lowest
         # Markers that are off may lie far below the other genes, or a panel may hold little else.
-        contrast = Contrast.learn(profiles, loadings, min(query.means.mean(), means.mean()))
+        contrast = Contrast.learn(profiles, lowest, loadings, min(query.means.mean(), means.mean()))
         strength = contrast.strength(profiles)
         judge = Judge(members, strength.max(axis=0).clip(min=0), contrast.diversity)
         if pools is None:
