@@ -22,26 +22,25 @@ from sclabel._scorers.ora import ORA
 from sclabel._scorers.ssgsea import SsGSEA
 from sclabel._scorers.ucell import UCell
 
-__all__: list[str] = [
+__all__ = [
     "GSEA",
-    "ORA",
-    "Cibersort",
-    "MetaNeighbor",
-    # one name a line
-    "CelliD",
-    "Seurat",
-    "Estimator",
-    "SignacX",
-    "ItClust",
-    "SingleCellNet",
-    "MarkerDefault",
-    "Default",
-    "SingleR",
     "GSVA",
-    "SsGSEA",
+    "ORA",
     "AUCell",
-    "UCell",
+    "CelliD",
+    "Cibersort",
+    "Default",
+    "Estimator",
+    "ItClust",
     "Logistic",
+    "MarkerDefault",
+    "MetaNeighbor",
+    "Seurat",
+    "SignacX",
+    "SingleCellNet",
+    "SingleR",
+    "SsGSEA",
+    "UCell",
 ]
 
 

@@ -134,6 +134,7 @@ def test_aucell_gives_the_mean_over_all_ways_to_break_ties(row):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*marker genes are not in")  # Some are absent on purpose.
 def test_ucell_equals_pyucell():
     sets = SETS | {"s2": [*SETS["s2"], "absent", *(f"{gene}-" for gene in GENES[~ORACLE["members"][2]][:4])]}
     assert_within(scores("ucell", ORACLE["logs"][:20], sets), ORACLE["ucell"], 1e-6)

@@ -55,6 +55,7 @@ def test_a_replicate_shrinks_the_listed_genes_but_not_a_signature():
 
 
 @pytest.mark.parametrize("name", ["gsva", "ssgsea", "aucell", "ucell"])
+@pytest.mark.filterwarnings("ignore:.*marker genes are not in")  # Some are absent on purpose.
 def test_a_batch_is_scored_as_its_replicates_are_alone(adata, name):
     markers = MARKERS | {"A": [*MARKERS["A"], "absent", "g50-", "g51-"], "D": ["g60", "absent"]}
     scoring = prepare_rows(adata, markers, groupby="cluster", layer=None, orthologs=None, n_jobs=1, rescale=False)

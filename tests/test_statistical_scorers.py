@@ -169,6 +169,7 @@ def slow_metaneighbor(values, signature):
 
 @pytest.mark.parametrize("as_zero", [True, False])
 @pytest.mark.parametrize("continuous", [True, False])
+@pytest.mark.filterwarnings("ignore:.*marker genes are not in")  # Some are absent on purpose.
 def test_metaneighbor_equals_its_definition(continuous, as_zero):
     signature = np.random.default_rng(0).normal(size=(400, 5)).round(1) if continuous else 1.0 * MEMBERS.T
     values = np.vstack([COUNTS, COUNTS[0], np.zeros(400)])

@@ -11,7 +11,6 @@ from sclabel._classifiers.singler import SingleR
 from sclabel._classifiers.spec import Classifier
 
 _METHODS: tuple[type[Classifier], ...] = (
-    # one method a line
     CelliDTransfer,
     Seurat,
     SignacX,

@@ -43,7 +43,7 @@ def progress(items: Iterator[R], total: int, what: str) -> Iterator[R]:
     """Yield the items, with a progress bar once they have taken a few seconds."""
     from tqdm import tqdm  # Not tqdm.auto, which warns in Jupyter when ipywidgets is missing.
 
-    yield from tqdm(items, desc=what, total=total, delay=_QUIET_SECONDS, leave=False)
+    yield from tqdm(items, desc=what, total=total, delay=_QUIET_SECONDS, mininterval=0.5, leave=False)
 
 
 def limit_blas(n_threads: int) -> contextlib.AbstractContextManager[Any]:

@@ -10,7 +10,7 @@ from sclabel._core.calls import Ints
 from sclabel._core.cells import Cells
 from sclabel._core.genes import Match, Orthologs, describe_names, identifier_kind, match_genes
 from sclabel._core.inputs import Expression
-from sclabel._core.messages import notify, some
+from sclabel._core.messages import some, warn
 from sclabel._core.options import check_count
 from sclabel._markers.orthologs import ortholog_pairs
 
@@ -36,7 +36,6 @@ def shared_genes(
     expression: Expression,
     wanted: pd.DataFrame,
     what: str,
-    *,
     n_threads: int,
     orthologs: Orthologs = None,
     min_genes: int | None = None,
@@ -63,7 +62,7 @@ def open_matched(expression: Expression, match: Match, n_threads: int, *, sort: 
     cells = expression.cells(names, n_threads=n_threads, sort=sort)
     if cells.n_genes < len(match.names):
         repeated = pd.unique(match.names[pd.Index(match.names).duplicated()])
-        notify(f"{expression.name} has several columns for {some(repeated)}. Their counts are summed.")
+        warn(f"{expression.name} has several columns for {some(repeated)}. Their counts are summed.")
     return cells
 
 

@@ -65,18 +65,16 @@ def pair(
     adata: AnnData,
     references: References,
     labels: LabelColumns,
-    *,
-    genes: Genes = None,
-    layer: str | None = None,
-    reference_layer: str | None = None,
-    orthologs: Orthologs = None,
-    min_genes: int | None = None,
-    n_jobs: int | None = None,
+    genes: Genes,
+    layer: str | None,
+    reference_layer: str | None,
+    orthologs: Orthologs,
+    min_genes: int | None,
+    n_jobs: int | None,
 ) -> Pairing:
     """Check both sides, each on its own, and bring them to the same genes and scale."""
     expression = open_expression(adata, layer)
-    if reference_layer is None and all(layer in other.layers for other in name_references(references).values()):
-        reference_layer = layer
+    reference_layer = layer_of(references, layer, reference_layer)
     opened = prepare_reference(references, labels, layer=reference_layer, n_jobs=n_jobs, orthologs=orthologs)
     if (expression.values.kind == "log_l2") != (opened.reference.cells.values.kind == "log_l2"):
         raise ValueError("Only one side holds log_l2 values. Run sl.pp.log_l2 on both, and pass its layer for both.")
@@ -91,6 +89,13 @@ def pair(
     return Pairing(query, reference, n_genes, opened.rows)
 
 
+def layer_of(references: References, layer: str | None, reference_layer: str | None) -> str | None:
+    """Return the references' matrix: the one named for them, else the query's if they all have it."""
+    others = name_references(references).values()
+    shared = all(other.raw is not None if layer == "raw" else layer in other.layers for other in others)
+    return layer if reference_layer is None and shared else reference_layer
+
+
 def open_query(
     expression: Expression,
     var: pd.DataFrame,
@@ -101,9 +106,7 @@ def open_query(
     n_jobs: int | None,
 ) -> Query:
     """Match a query with the genes of a reference or model, and name the types whose markers it lacks."""
-    overlap = shared_genes(
-        expression, var, "the reference", n_threads=count_threads(n_jobs), orthologs=orthologs, min_genes=min_genes
-    )
+    overlap = shared_genes(expression, var, "the reference", count_threads(n_jobs), orthologs, min_genes)
     measured = np.zeros(len(var), dtype=bool)
     measured[overlap.positions] = True
     found = profile.markers_found(measured)

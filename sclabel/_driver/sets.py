@@ -12,7 +12,7 @@ from sclabel._core.cells import Cells
 from sclabel._core.genes import Names, Orthologs, describe_names, match_genes
 from sclabel._core.inputs import Expression
 from sclabel._core.keys import UNKNOWN
-from sclabel._core.messages import notify, some, warn
+from sclabel._core.messages import some, warn
 from sclabel._driver.overlap import open_matched
 from sclabel._markers.markers import Markers
 from sclabel._markers.orthologs import ortholog_pairs
@@ -96,6 +96,5 @@ def _report_losses(name: str, lost: Names, n_listed: int, bare: list[str]) -> No
     if bare:
         seen += f" No marker is left of {some(bare, 20)}, which cannot be called."
     if bare or 2 * len(lost) > n_listed:
-        warn(f"{seen} If the matrix was cut to variable genes, pass layer='raw' or use the full data.")
-    else:
-        notify(seen)
+        seen += " If the matrix was cut to variable genes, pass layer='raw' or use the full data."
+    warn(f"{seen} The result lists them all in uns[key]['genes']['lost'].")

@@ -13,7 +13,6 @@ from sclabel._scorers.ssgsea import SsGSEA
 from sclabel._scorers.ucell import UCell
 
 _METHODS: tuple[type[Scorer], ...] = (
-    # one method a line
     GSEA,
     ORA,
     Cibersort,

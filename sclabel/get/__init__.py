@@ -3,11 +3,10 @@
 from sclabel.get._results import evidence, labels, scores
 from sclabel.get._tables import metrics, review
 
-__all__: list[str] = [
+__all__ = [
     "evidence",
     "labels",
     "metrics",
     "review",
     "scores",
-    # one name a line
 ]

@@ -13,7 +13,7 @@ from sclabel.pl._robustness import robustness
 from sclabel.pl._roc import roc
 from sclabel.pl._scores import scores
 
-__all__: list[str] = [
+__all__ = [
     "benchmark",
     "calibration",
     "confidence",
@@ -26,5 +26,4 @@ __all__: list[str] = [
     "robustness",
     "roc",
     "scores",
-    # one name a line
 ]

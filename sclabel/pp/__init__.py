@@ -8,7 +8,7 @@ from sclabel.pp._log_l2 import log_l2
 from sclabel.pp._mosaic import mosaic
 from sclabel.pp._report import Report
 
-__all__: list[str] = [
+__all__ = [
     "Report",
     "cap_reference",
     "check",
@@ -16,5 +16,4 @@ __all__: list[str] = [
     "hvg_pearson",
     "log_l2",
     "mosaic",
-    # one name a line
 ]

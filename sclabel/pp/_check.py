@@ -1,6 +1,7 @@
 """The input check, run on its own."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,8 @@ from sclabel._core.messages import heard
 from sclabel._core.threads import count_threads
 from sclabel._driver.depth import shallow_among
 from sclabel._driver.overlap import shared_genes
-from sclabel._driver.pairing import Query, open_query, pair
-from sclabel._driver.reference import TINY_TYPE, LabelColumns, name_references
+from sclabel._driver.pairing import Query, layer_of, open_query, pair
+from sclabel._driver.reference import TINY_TYPE, LabelColumns, References, name_references
 from sclabel._driver.sets import match_sets
 from sclabel._driver.transfer import serve
 from sclabel._markers.convert import as_markers
@@ -62,42 +63,40 @@ def check(
     check_anndata(adata)
     prior, n_threads = markers_or_reference, count_threads(n_jobs)
     report = Report({"cells": adata.n_obs})
-    with heard(silent=True) as report.notes:
-        try:
-            expression = open_expression(adata, layer)
-            _describe(report, expression, "")
-            if groupby is not None:
-                report.facts["clusters"] = len(obs_groups(adata, groupby, "groupby").names)
-            if isinstance(prior, Model):
-                query = open_query(expression, prior.var, prior.types, prior.profile, orthologs, min_genes, n_jobs)
-                report.facts["model"] = repr(prior)
-                _describe_query(report, query, prior.types, prior.info)
-                serve(prior, query)
-            elif _is_reference(prior):
-                others = [open_expression(a, reference_layer, owner) for owner, a in name_references(prior).items()]
-                for at, other in enumerate(others):
-                    _describe(report, other, "reference " if len(others) == 1 else f"reference {at} ")
-                options: dict[str, Any] = {"orthologs": orthologs, "min_genes": min_genes}
-                if labels is None:
-                    var = others[0].var[~others[0].var.index.duplicated()]
-                    overlap = shared_genes(expression, var, "the reference", n_threads=n_threads, **options)
-                    _describe_match(report, overlap.info, shallow_among(overlap.cells))
-                else:
-                    options |= {"layer": layer, "reference_layer": reference_layer, "n_jobs": n_jobs}
-                    pairing = pair(adata, prior, labels, **options)
-                    _describe_query(report, pairing.query, pairing.reference.types, pairing.query.info["reference"])
-            elif prior is not None:
-                matched = match_sets(expression, as_markers(prior), orthologs=orthologs, n_threads=n_threads)
-                genes = matched.info["genes"]
-                columns = {"markers listed": genes["markers_listed"], "markers found": genes["markers_found"]}
-                report.types = pd.DataFrame(columns, index=matched.types)
-                _describe_match(report, genes, shallow_among(matched.cells.on("log")))
-            else:
-                cells = expression.cells(n_threads=n_threads).on("log")
-                report.facts["cells with too few genes"] = int(shallow_among(cells).sum())
-        except (ValueError, MemoryError) as error:
-            report.problem = str(error)
+    with heard(silent=True) as report.notes, _refusal_in(report):
+        expression = open_expression(adata, layer)
+        _describe(report, expression, "")
+        if groupby is not None:
+            report.facts["clusters"] = len(obs_groups(adata, groupby, "groupby").names)
+        if prior is None:
+            cells = expression.cells(n_threads=n_threads).on("log")
+            report.facts["cells with too few genes"] = int(shallow_among(cells).sum())
+        elif isinstance(prior, Model):
+            report.facts["model"] = repr(prior)
+            query = open_query(expression, prior.var, prior.types, prior.profile, orthologs, min_genes, n_jobs)
+            _describe_query(report, query, prior.types, prior.info)
+            serve(prior, query)
+        elif not _is_reference(prior):
+            matched = match_sets(expression, as_markers(prior), orthologs=orthologs, n_threads=n_threads)
+            report.types = _coverage(matched.info["genes"], matched.types)
+            _describe_match(report, matched.info["genes"], shallow_among(matched.cells.on("log")))
+        elif labels is None:
+            var = _describe_references(report, prior, layer_of(prior, layer, reference_layer))
+            overlap = shared_genes(expression, var, "the reference", n_threads, orthologs, min_genes)
+            _describe_match(report, overlap.info, shallow_among(overlap.cells))
+        else:
+            _describe_references(report, prior, layer_of(prior, layer, reference_layer))
+            pairing = pair(adata, prior, labels, None, layer, reference_layer, orthologs, min_genes, n_jobs)
+            _describe_query(report, pairing.query, pairing.reference.types, pairing.query.info["reference"])
     return report
+
+
+@contextlib.contextmanager
+def _refusal_in(report: Report) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, MemoryError) as error:
+        report.problem = str(error)
 
 
 def _is_reference(prior: object) -> bool:
@@ -117,6 +116,21 @@ def _describe(report: Report, expression: Expression, side: str) -> None:
     }
 
 
+def _describe_references(report: Report, references: References, layer: str | None) -> pd.DataFrame:
+    """Describe each reference's matrix, and return the first one's distinct genes."""
+    expressions = {owner: open_expression(other, layer, owner) for owner, other in name_references(references).items()}
+    for owner, expression in expressions.items():
+        _describe(report, expression, f"{owner} ")
+    var = next(iter(expressions.values())).var
+    return var[~var.index.duplicated()]
+
+
+def _coverage(genes: Mapping[str, Any], types: Sequence[str]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"markers listed": genes["markers_listed"], "markers found": genes["markers_found"]}, list(types)
+    )
+
+
 def _describe_match(report: Report, genes: Mapping[str, Any], too_few: Any) -> None:
     report.facts |= {
         "matched by": genes["matched_by"],
@@ -129,7 +143,5 @@ def _describe_match(report: Report, genes: Mapping[str, Any], too_few: Any) -> N
 def _describe_query(report: Report, query: Query, types: tuple[str, ...], reference: Mapping[str, Any]) -> None:
     genes, sizes = query.info["genes"], np.asarray(reference["type_sizes"])
     report.facts["reference rows"] = "bulk profiles" if reference["bulk"] else "single cells"
-    columns = {"cells": sizes, "tiny": (sizes < TINY_TYPE) & (not reference["bulk"])}
-    columns |= {"markers listed": genes["markers_listed"], "markers found": genes["markers_found"]}
-    report.types = pd.DataFrame(columns, index=list(types))
+    report.types = _coverage(genes, types).assign(cells=sizes, tiny=(sizes < TINY_TYPE) & (not reference["bulk"]))
     _describe_match(report, genes, query.too_few_genes())

@@ -21,7 +21,7 @@ from sclabel.tl._transfer import transfer
 from sclabel.tl._ucell import ucell
 from sclabel.tl._weighted_bootstrap import weighted_bootstrap
 
-__all__: list[str] = [
+__all__ = [
     "annotate",
     "aucell",
     "benchmark",
@@ -42,5 +42,4 @@ __all__: list[str] = [
     "transfer",
     "ucell",
     "weighted_bootstrap",
-    # one name a line
 ]

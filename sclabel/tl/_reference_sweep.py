@@ -93,17 +93,7 @@ def reference_sweep(
     classifiers, seed = name_classifiers(methods), draw_seed(rng)
     asked_caps, asked_genes = _counts("max_cells", max_cells, 1), _counts("n_genes", n_genes, 2) or [None]
     batches = None if batch_key is None else obs_groups(adata, batch_key, "batch_key").codes
-    pairing = pair(
-        adata,
-        reference,
-        labels,
-        genes=genes,
-        layer=layer,
-        reference_layer=reference_layer,
-        orthologs=orthologs,
-        min_genes=min_genes,
-        n_jobs=n_jobs,
-    )
+    pairing = pair(adata, reference, labels, genes, layer, reference_layer, orthologs, min_genes, n_jobs)
     full, n_shared = pairing.reference, pairing.reference.cells.n_genes
     judge = open_truth(adata, truth, {"The reference": full.types}, hierarchy, rename)
     caps = [cap for cap in _CAPS if cap < full.sizes.max()] if max_cells is None else sorted(filter(None, asked_caps))

@@ -61,7 +61,7 @@ def transfer(
     layer
         The layer of `adata` to read, or ``"raw"``. By default ``X`` or, if that is scaled, a layer or ``.raw``.
     reference_layer
-        The same for the reference. By default `layer`, if the reference has a layer of that name.
+        The same for the reference. By default `layer`, if the reference has such a matrix.
     orthologs
         Pairs of gene names, for data from two species: a mapping, a two-column table or its path, in either direction.
     min_genes
@@ -103,17 +103,7 @@ def transfer(
     else:
         if labels is None:
             raise TypeError("labels must name the column of reference.obs that holds the cell types.")
-        pairing = pair(
-            adata,
-            reference,
-            labels,
-            genes=genes,
-            layer=layer,
-            reference_layer=reference_layer,
-            orthologs=orthologs,
-            min_genes=min_genes,
-            n_jobs=n_jobs,
-        )
+        pairing = pair(adata, reference, labels, genes, layer, reference_layer, orthologs, min_genes, n_jobs)
         query, types = pairing.query, pairing.reference.types
         destination.reserve(len(types))
         fitted = fit(classifier, pairing.reference, seed, pairing.n_genes)

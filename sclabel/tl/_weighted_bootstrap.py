@@ -57,17 +57,7 @@ def weighted_bootstrap(
     classifier, seed = as_classifier(method), draw_seed(rng)
     if max_cells is not None:
         check_count("max_cells", max_cells)
-    pairing = pair(
-        adata,
-        reference,
-        labels,
-        genes=genes,
-        layer=layer,
-        reference_layer=reference_layer,
-        orthologs=orthologs,
-        min_genes=min_genes,
-        n_jobs=n_jobs,
-    )
+    pairing = pair(adata, reference, labels, genes, layer, reference_layer, orthologs, min_genes, n_jobs)
     destination.reserve(len(pairing.reference.types))
     calls = bootstrap(
         classifier,

@@ -1,5 +1,7 @@
 """The same labels however genes are ordered and named, or a refusal."""
 
+import contextlib
+
 import anndata as ad
 import numpy as np
 import pytest
@@ -61,25 +63,25 @@ def test_orthologue_table(method, query):
 
 
 @pytest.mark.filterwarnings("ignore:Variable names are not unique")
-def test_repeated_names_are_summed(method, query, caplog):
+def test_repeated_names_are_summed(method, query):
     halves = query[:, :30].copy()
     halves.X.data //= 2
     matrix = query.X.toarray()
     matrix[:, :30] -= halves.X.toarray()
     split = ad.concat([synthetic.with_matrix(query, matrix), halves], axis=1, merge="first")
-    method.run(split)
+    with pytest.warns(UserWarning, match="'GENE1'.* are summed"):
+        method.run(split)
     method.assert_same_result(split)
-    assert "summed" in caplog.text
 
 
 def test_partial_overlap(method, query):
     query = query[:, np.arange(query.n_vars) % 4 != 0].copy()
-    result = method.run(query)
+    with contextlib.nullcontext() if method.has_reference else pytest.warns(UserWarning, match="'HLA-D0'"):
+        result = method.run(query)
     assert (result["result_best"].astype(str) == query.obs["cell_type"].astype(str)).mean() > 0.9
     assert "HLA-D0" in list(query.uns["result"]["genes"]["lost"])
 
 
-@pytest.mark.filterwarnings("ignore:Only .* anchors")
 def test_type_that_lost_its_markers_is_named(method, query):
     with pytest.warns(UserWarning, match="CD4/CD8"):
         method.run(query[:, np.r_[:40, 80 : query.n_vars]].copy())

@@ -1,0 +1,81 @@
+"""The two default methods, derived markers and the weighted bootstrap."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from harness import Inputs, Race, job
+
+import sclabel as sl
+
+
+def _right(query: AnnData, labels: object) -> str:
+    return f"{np.mean(np.asarray(labels, dtype=str) == query.obs['cell_type'].to_numpy(dtype=str)):.0%}"
+
+
+@job("`transfer`, default: 5,000 reference, 30,000 query cells")
+def transfer(inputs: Inputs) -> Race:
+    import celltypist
+    import scanpy as sc
+    import symphonypy
+
+    reference, query = inputs.cells(5_000), inputs.cells(30_000, seed=1)
+
+    def ours() -> pd.Series:
+        sl.tl.transfer(query, reference, "cell_type")
+        return query.obs["transfer_best"]
+
+    def symphony() -> pd.Series:
+        known, mapped = reference.copy(), AnnData(query.X, obs=query.obs[[]], var=query.var, uns={"log1p": {}})
+        known.obs["batch"] = (np.arange(known.n_obs) % 2).astype(str)
+        sc.pp.highly_variable_genes(known, n_top_genes=2000)
+        known = known[:, known.var["highly_variable"]].copy()
+        sc.pp.scale(known, max_value=10)
+        sc.pp.pca(known, n_comps=30, zero_center=False)
+        symphonypy.pp.harmony_integrate(known, key="batch")
+        symphonypy.tl.map_embedding(mapped, known)
+        symphonypy.tl.transfer_labels_kNN(mapped, known, "cell_type")
+        return mapped.obs["cell_type"]
+
+    def cell_typist() -> pd.Series:
+        # Its default solver no longer runs on current scikit-learn; SGD is also its faster one.
+        model = celltypist.train(reference, "cell_type", use_SGD=True, n_jobs=-1, check_expression=False)
+        return celltypist.annotate(query, model).predicted_labels["predicted_labels"]
+
+    peers = {"Symphony": symphony, "CellTypist": cell_typist}
+    return Race(ours, peers, 5, lambda a, b: f"{_right(query, a)} right; Symphony {_right(query, b)}")
+
+
+@job("`annotate` per cell: 10,000 cells, 50 sets")
+def annotate(inputs: Inputs) -> Race:
+    import scanpy as sc
+
+    adata = inputs.cells(10_000)
+    sets = inputs.sets(adata.var_names, 50)
+    peer = lambda: [sc.tl.score_genes(adata, genes) for genes in sets.values()]  # noqa: E731
+    return Race(lambda: sl.tl.annotate(adata, sets), {"sc.tl.score_genes": peer})
+
+
+@job("`derive_markers`: 30,000 cells")
+def derive_markers(inputs: Inputs) -> Race:
+    import scanpy as sc
+
+    adata = inputs.cells(30_000)
+    peers = {"rank_genes_groups (t-test)": lambda: sc.tl.rank_genes_groups(adata, "cell_type", method="t-test")}
+    return Race(lambda: sl.tl.derive_markers(adata, "cell_type"), peers)
+
+
+def bootstrap(method: str) -> None:
+    @job(f"`weighted_bootstrap`, {method}: 5,000 reference, 10,000 query cells")
+    def build(inputs: Inputs) -> Race:
+        reference, query = inputs.cells(5_000, log=False), inputs.cells(10_000, log=False, seed=1)
+
+        def loop() -> None:
+            for cap in reference.obs["cell_type"].value_counts().unique():
+                capped = sl.pp.cap_reference(reference, "cell_type", cap)
+                sl.tl.transfer(query, capped, "cell_type", method=method)
+
+        return Race(lambda: sl.tl.weighted_bootstrap(query, reference, "cell_type", method=method), {"loop": loop})
+
+
+for name in ("default", "logistic", "singler", "seurat", "cellid"):
+    bootstrap(name)
