@@ -43,7 +43,7 @@ class _Labeller:
         best = log_odds.argmax(axis=1)
         around, own = self.landmarks.around(places, best), self.signatures.lone_novelty(block, best)
         novelty = np.where(np.isnan(around.novelty), own, around.novelty + _OWN_NOVELTY * (own - around.novelty))
-        trust = trust_together(log_odds, around, self.signatures.sizes)
+        trust = trust_together(log_odds, around, self.mixture.weight, self.signatures.sizes)
         return judge(log_odds, trust, novelty, np.diff(block.indptr) == 0)
 
 
@@ -57,17 +57,24 @@ def label_together(discriminant: Discriminant, query: Cells, rng: np.random.Gene
     if not filled.any():
         return label_separately(discriminant, query)
     rows, sample = rows[filled], sample[filled]
-    space = Space.learn(sample.toarray(), discriminant, rng)
+    labeller = _learn(discriminant, sample, rng)
+    sample_rows = np.full(query.n_cells, _NOT_SAMPLED, dtype=np.int32)
+    sample_rows[rows] = np.arange(len(rows))
+    return query.select(genes).stack(labeller, sample_rows, max_rows=_BLOCK_ROWS)
+
+
+def _learn(discriminant: Discriminant, sample: csr_array, rng: np.random.Generator) -> _Labeller:
+    """Learn from cells whose first columns are the markers."""
+    cells = sample.toarray()
+    markers = cells[:, : len(discriminant.markers)]
+    space = Space.learn(cells, discriminant, rng)
     scores, places = space.project(sample)
-    mixture, shares = fit_mixture(places, scores, discriminant.expected_scores())
+    drift = discriminant.drift(markers, scores.argmax(axis=1))
+    mixture, shares = fit_mixture(places, scores, discriminant.expected_scores(), drift)
     best = mixture.log_odds(places, scores, shares).argmax(axis=1)
 
     signatures = Signatures.of(discriminant)
     chosen, typical = choose_landmarks(places, best, rng)
-    markers = sample[chosen][:, : len(discriminant.markers)].toarray()
-    novelty = functools.partial(signatures.local_novelty, markers, best[chosen], typical)
+    novelty = functools.partial(signatures.local_novelty, markers[chosen], best[chosen], typical)
     landmarks = Landmarks.of(places[chosen], best[chosen], scores[chosen] - mixture.shift, novelty)
-    labeller = _Labeller(space, mixture, np.vstack([shares, np.zeros_like(shares[:1])]), signatures, landmarks)
-    sample_rows = np.full(query.n_cells, _NOT_SAMPLED, dtype=np.int32)
-    sample_rows[rows] = np.arange(len(rows))
-    return query.select(genes).stack(labeller, sample_rows, max_rows=_BLOCK_ROWS)
+    return _Labeller(space, mixture, np.vstack([shares, np.zeros_like(shares[:1])]), signatures, landmarks)

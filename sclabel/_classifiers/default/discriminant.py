@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from sclabel._classifiers.default.genes import marker_genes
 from sclabel._classifiers.default.rows import TINY, averager, lengths, squares, unit
+from sclabel._classifiers.default.states import find_states
 from sclabel._classifiers.default.summary import Summary
 from sclabel._classifiers.spec import State
 from sclabel._core.calls import Floats, Ints
@@ -36,6 +37,9 @@ class Discriminant:
     offsets: Floats
     sizes: Ints
     """The cells of each type that it was trained on."""
+    states: Floats
+    """States x markers: each type's mean cell, then those of its distinct groups."""
+    state_types: Ints
 
     @staticmethod
     def train(summary: Summary) -> "Discriminant":
@@ -47,17 +51,11 @@ class Discriminant:
         if summary.sources.any():
             values -= _source_levels(values, labels, summary.sources)[summary.sources]
         centres = average @ values
-        covariance = _covariance(values - centres[labels], len(sizes))
+        values -= centres[labels]
+        covariance, (states, state_types) = _covariance(values, len(sizes)), find_states(values, labels)
         centres += summary.sampling_error()[:, markers] / usual_lengths
-
-        # A small type's mean lies too far out by its own noise, which would hand its cells to larger types.
-        middle, signal = centres.mean(axis=0), centres.var(axis=0) + TINY
-        contrasts = (centres - middle) * signal / (signal + covariance.diagonal() / sizes[:, None].astype(np.float32))
-        weights = linalg.cho_solve(linalg.cho_factor(covariance, check_finite=False), contrasts.T, check_finite=False)
-        distances = np.sqrt(np.einsum("ij,ji->i", contrasts, weights).clip(TINY))
-        levelling = (distances.mean() / distances) ** _LEVELLING
-        weights = np.ascontiguousarray(weights * levelling)
-        return Discriminant(markers, centres, weights, -middle @ weights - (distances * levelling) ** 2 / 2, sizes)
+        weights, offsets = _linear_rule(centres, covariance, sizes.astype(np.float32))
+        return Discriminant(markers, centres, weights, offsets, sizes, centres[state_types] + states, state_types)
 
     @staticmethod
     def from_state(state: State) -> "Discriminant":
@@ -76,11 +74,40 @@ class Discriminant:
         """Return types x types: the scores of each type's mean cell."""
         return self.centres @ self.weights + self.offsets
 
+    def drift(self, cells: Floats, best: Ints) -> float:
+        """Return how far the types' means lie from the reference's beyond chance, in variances within a type.
+
+        It is about 0 within a study, and from 0.1 to over 1 across studies. `cells` are log values on the markers.
+        """
+        sizes = np.bincount(best, minlength=len(self.sizes))
+        seen = sizes > 1
+        means = averager(best, len(sizes))[seen] @ unit(cells)
+        n, variances = sizes[seen], np.maximum(1 - squares(means), np.sqrt(TINY))
+        excess = squares(means - self.centres[seen]) / variances * (n - 1) / n - 1 / n - 1 / self.sizes[seen]
+        return max(float(n @ excess) / len(best), 0.0)
+
 
 def gaps(scores: Floats) -> Floats:
     """Return how far apart each two types are, from the scores of their means: about their squared distance."""
     leads = scores.diagonal()[:, None] - scores
     return np.maximum(leads + leads.T, TINY)
+
+
+def _linear_rule(centres: Floats, covariance: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+    """Return the weights and the offsets.
+
+    A small type's mean lies too far out by its own noise, which would hand its cells to larger types. So it is shrunk
+    gene by gene, and the noise that is left is taken off its squared distance.
+    """
+    middle, signal = centres.mean(axis=0), centres.var(axis=0) + TINY
+    kept = signal / (signal + covariance.diagonal() / sizes[:, None])
+    contrasts = (centres - middle) * kept
+    weights = linalg.cho_solve(linalg.cho_factor(covariance, check_finite=False), contrasts.T, check_finite=False)
+    distances = np.sqrt(np.einsum("ij,ji->i", contrasts, weights).clip(TINY))
+    levelling = (distances.mean() / distances) ** _LEVELLING
+    weights = np.ascontiguousarray(weights * levelling)
+    beyond_noise = np.maximum(distances**2 - squares(kept) / sizes, 0)
+    return weights, -middle @ weights - levelling**2 * beyond_noise / 2
 
 
 def _source_levels(values: Floats, labels: Ints, sources: Ints) -> Floats:

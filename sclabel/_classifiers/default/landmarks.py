@@ -14,10 +14,12 @@ from sclabel._core.calls import Bools, Floats, Ints
 from sclabel._kernels.neighbors import nearest
 
 _TYPICAL, _PER_TYPE = (1_700, 4_000), 25
+"""The fewest and most landmarks that are drawn at random, and between them the number for each type present."""
 _REMOTE, _REMOTE_RANK = 300, 10
-"""The most remote cells are added, or a rare novel type would have too few landmarks to be noticed."""
+"""The cells farthest from their tenth nearest are added, or a rare novel type would have too few to be noticed."""
 _NEIGHBOURS = 15
 _FEWEST = 5
+"""Neighbours that are asked however rare the cell's type, or a stray call would only be asked about itself."""
 _SUPPORT_WEIGHT = 0.3
 """Tempers the discriminant until its probabilities show doubt."""
 

@@ -11,6 +11,8 @@ from sclabel._core.calls import Floats
 
 _LEAST_WEIGHT = 0.12
 """Of the discriminant, which takes a study's quirks for evidence: its log-likelihoods are several times too large."""
+_HALVING_DRIFT = 0.025
+"""In a query from the reference's own study they count in full; at this drift from it, by half."""
 _HONEST_GAP = 10
 """Between types this close, as on a small panel, chance outweighs those quirks, and the scores count in full."""
 _FEW_CELLS = 20
@@ -72,16 +74,16 @@ class Mixture:
         return self.weight * (scores - self.shift) + density + np.log(others + _PRIOR_SIZE)
 
 
-def fit_mixture(places: Floats, scores: Floats, expected: Floats) -> tuple[Mixture, Floats]:
+def fit_mixture(places: Floats, scores: Floats, expected: Floats, drift: float) -> tuple[Mixture, Floats]:
     """Return the mixture, and the cells x types shares that it was last estimated from.
 
-    `expected` is types x types: the scores of each type's mean cell in the reference.
+    `expected` is types x types: the scores of each type's mean cell in the reference. `drift` is the query's.
     """
     middle = places.mean(axis=0)
     centred = places - middle
     scatter = centred.T.astype(np.float64) @ centred
     shares = softmax(_FIRST_WEIGHT * scores)
-    weight = _weight(shares, expected)
+    weight = max(_weight(shares, expected), _HALVING_DRIFT / (_HALVING_DRIFT + drift))
 
     def estimate(shares: Floats, *, shifted: bool) -> Mixture:
         shares[shares < TINY] = 0  # Products of smaller ones are subnormal, and very slow.
@@ -92,7 +94,7 @@ def fit_mixture(places: Floats, scores: Floats, expected: Floats) -> tuple[Mixtu
 
     for step in range(_ROUNDS):
         shares = softmax(estimate(shares, shifted=step >= _ROUNDS_BEFORE_SHIFT).log_odds(places, scores, shares))
-        if step in _MERGE_ROUNDS:
+        if step in _MERGE_ROUNDS and drift > _HALVING_DRIFT:
             _merge_halves(shares, scores, gaps(expected))
     return estimate(shares, shifted=True), shares
 

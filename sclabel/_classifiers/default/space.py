@@ -9,12 +9,13 @@ from sclabel._classifiers.default.discriminant import Discriminant
 from sclabel._classifiers.default.rows import TINY, squared, unit
 from sclabel._core.calls import Floats
 
-N_COMPONENTS = 30
-_SPARE_COMPONENTS = 10
-_POWER_STEPS = 3
+_N_COMPONENTS = 30
+_SPARE_COMPONENTS, _POWER_STEPS = 10, 3
+"""Of the randomised decomposition (Halko et al. 2011). The last components need not be exact to be of use."""
 _FLAT = 1e-3
 """An axis this much shorter than the longest is rounding error."""
-_ADD = 0.7
+_ADDED_WEIGHT = 0.7
+"""Of the discriminant's axes, which hold more of one cell's noise than the components do."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,9 @@ class Space:
         weights[:n_markers] = discriminant.weights
         components = _principal_axes(cells, rng)
         missed, lengths, _ = np.linalg.svd(weights - components @ (components.T @ weights), full_matrices=False)
-        axes = np.hstack([components, _ADD * missed[:, lengths > _FLAT * np.linalg.norm(weights)][:, : n_types - 1]])
+        axes = np.hstack(
+            [components, _ADDED_WEIGHT * missed[:, lengths > _FLAT * np.linalg.norm(weights)][:, : n_types - 1]]
+        )
         masks = np.ones((len(middle), 2), dtype=np.float32)
         masks[n_markers:, 0] = 0
         return Space(np.hstack([weights, axes]), masks, discriminant.offsets, middle @ axes)
@@ -53,9 +56,9 @@ class Space:
 
 
 def _principal_axes(centred: Floats, rng: np.random.Generator) -> Floats:
-    axes = rng.standard_normal((centred.shape[1], N_COMPONENTS + _SPARE_COMPONENTS), dtype=np.float32)
+    axes = rng.standard_normal((centred.shape[1], _N_COMPONENTS + _SPARE_COMPONENTS), dtype=np.float32)
     for _ in range(_POWER_STEPS):
         axes = np.linalg.qr(centred.T @ (centred @ axes))[0]
     places = (centred @ axes).astype(np.float64)
     turn = np.linalg.eigh(places.T @ places)[1][:, ::-1]
-    return axes @ turn[:, :N_COMPONENTS].astype(np.float32)
+    return axes @ turn[:, :_N_COMPONENTS].astype(np.float32)

@@ -14,6 +14,7 @@ _UNRIVALLED = 100.0
 _RIVAL_WEIGHT = 0.5
 """Tempers the evidence by which the doubt is shared among the other types."""
 _ALMOST = 0.99
+"""No other type gets more than this much of the best type's probability."""
 _SURE_ENOUGH = 0.5
 """A label that is more likely wrong than right is not given."""
 
@@ -22,11 +23,14 @@ _SURE_ENOUGH = 0.5
 # They have few terms, all of them free of units, so that they carry over to other tissues.
 
 
-def trust_together(log_odds: Floats, around: Surroundings, sizes: Ints) -> Floats:
-    """Return the log-odds that each cell's best type is right. `sizes` are those of the reference's types."""
-    own = 0.65 * np.arcsinh(_margin(log_odds))
-    neighbours = 2.4 * around.support - 0.2 * np.log(1.01 - around.agreement)
-    return own + neighbours - 2.5 / np.sqrt(sizes.mean()) - 2.35
+def trust_together(log_odds: Floats, around: Surroundings, weight: float, sizes: Ints) -> Floats:
+    """Return the log-odds that each cell's best type is right.
+
+    `weight` is the discriminant's in `log_odds`, and `sizes` are those of the reference's types.
+    """
+    own = 0.39 * np.sqrt(_margin(log_odds)) - 0.28 * np.log(min(weight, 1))
+    neighbours = 3.1 * np.sqrt(around.support) - 0.22 * np.log(1.01 - around.agreement)
+    return own + neighbours - 3.2 / np.sqrt(sizes.mean()) - 2.9
 
 
 def trust_alone(scores: Floats, gaps: Floats, detected: Ints, sizes: Ints) -> Floats:

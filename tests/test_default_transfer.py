@@ -1,0 +1,246 @@
+"""What the default transfer method promises beyond the contract of every method."""
+
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+from scipy.stats import multivariate_t
+
+from sclabel._benchmark.curves import auroc
+from sclabel._classifiers.default import Default, adapted, landmarks, summary
+from sclabel._classifiers.default.discriminant import Discriminant
+from sclabel._classifiers.default.mixture import Mixture
+from sclabel._classifiers.default.novelty import _tally
+from sclabel._classifiers.default.rows import largest
+from sclabel._classifiers.spec import Reference
+from sclabel._core.calls import NO_TYPE
+from sclabel._core.cells import Cells
+
+N_GENES, N_MARKERS = 600, 25
+BOTH = pytest.mark.parametrize("method", [Default(), Default(adapt=False)], ids=["adapted", "unadapted"])
+
+
+def profiles(n_types, fold=6.0):
+    """Type t has the genes from t * N_MARKERS raised."""
+    rates = np.tile(np.random.default_rng(0).gamma(2, 0.3, N_GENES), (n_types, 1))
+    for at in range(n_types):
+        rates[at, at * N_MARKERS : (at + 1) * N_MARKERS] *= fold
+    return rates
+
+
+def draw(rates, sizes, seed):
+    labels = np.repeat(np.arange(len(rates)), sizes)
+    return np.random.default_rng(seed).poisson(rates[labels]), labels
+
+
+def view(counts):
+    return Cells.of(csr_array(np.log1p(counts).astype(np.float32))).on("log")
+
+
+def fit(counts, labels, *, sources=None, bulk=False):
+    types = tuple(map(str, range(labels.max() + 1)))
+    reference = Reference(view(counts), labels, types, 0 * labels if sources is None else sources, bulk)
+    return Default().fit(reference, np.random.default_rng(0))
+
+
+def predict(state, counts, method=None):
+    return (method or Default()).predict(state, view(counts), np.random.default_rng(0))
+
+
+def unknown(calls):
+    return calls.novel | calls.ambiguous
+
+
+@pytest.fixture(scope="module")
+def state():
+    """Of the first four of five types."""
+    return fit(*draw(profiles(4), 60, 1))
+
+
+@BOTH
+@pytest.mark.parametrize("sizes", [50, [1, 0, 0, 0], [3, 3, 3, 3], [0, 80, 0, 0], [300, 3, 0, 40]])
+def test_clean_cells_are_named_whatever_the_query_is_made_of(state, method, sizes):
+    counts, truth = draw(profiles(4), sizes, 2)
+    calls = predict(state, counts, method)
+    np.testing.assert_array_equal(calls.best, truth)
+    assert unknown(calls).mean() < 0.02
+    assert calls.confidence.mean() > 0.9
+
+
+@BOTH
+def test_scores_are_probabilities_led_by_the_confidence(method):
+    rates = profiles(4, fold=1.5)
+    calls = predict(fit(*draw(rates, 60, 1)), draw(rates, 50, 2)[0], method)
+    np.testing.assert_allclose(calls.scores.sum(axis=1), 1, rtol=1e-5)
+    np.testing.assert_array_equal(calls.scores.argmax(axis=1), calls.best)
+    sure = ~calls.ambiguous & (calls.confidence > 0.51)
+    np.testing.assert_allclose(calls.scores.max(axis=1)[sure], calls.confidence[sure], rtol=1e-5)
+
+
+@BOTH
+def test_confidence_is_lower_where_calls_are_wrong(method):
+    rates = profiles(4, fold=2.0)
+    counts, truth = draw(rates, 150, 2)
+    calls = predict(fit(*draw(rates, 100, 1)), counts, method)
+    right = calls.best == truth
+    assert 0.5 < right.mean() < 0.97
+    assert auroc(calls.confidence, right) > 0.75
+
+
+@BOTH
+@pytest.mark.parametrize("sizes", [50, [0, 0, 0, 0, 50]], ids=["among known types", "alone"])
+def test_a_type_that_the_reference_lacks_is_novel(state, method, sizes):
+    counts, truth = draw(profiles(5), sizes, 2)
+    calls = predict(state, counts, method)
+    assert calls.novel[truth == 4].mean() > 0.8
+    assert calls.novel[truth != 4].sum() <= 4
+
+
+def test_a_known_subtype_of_a_broad_label_is_not_novel():
+    counts, labels = draw(profiles(5), [120, 30, 30, 60, 60], 1)
+    counts_seen, truth = draw(profiles(5), 50, 2)
+    broad = np.array([0, 0, 0, 1, 2])
+    calls = predict(fit(counts, broad[labels]), counts_seen)
+    np.testing.assert_array_equal(calls.best, broad[truth])
+    assert calls.novel.mean() < 0.02
+
+
+@pytest.mark.parametrize("sizes", [100, [200, 0, 0, 0]], ids=["among other types", "alone"])
+def test_adaptation_undoes_a_study_that_raises_one_types_genes_everywhere(state, sizes):
+    rates = profiles(4)
+    rates[:, N_MARKERS : 2 * N_MARKERS] *= 5
+    counts, truth = draw(rates, sizes, 2)
+    assert (predict(state, counts, Default(adapt=False)).best == truth)[truth == 0].mean() < 0.85
+    assert (predict(state, counts).best == truth).mean() > 0.98
+
+
+def test_without_adaptation_a_cells_result_is_its_own(state):
+    counts, _ = draw(profiles(5), 20, 2)
+    rows = np.array([97, 3, 41])
+    together = predict(state, counts, Default(adapt=False)).take(rows)
+    for name, values in vars(predict(state, counts[rows], Default(adapt=False))).items():
+        np.testing.assert_array_equal(values, getattr(together, name))
+
+
+def test_cells_outside_the_sample_are_labelled_like_those_in_it(state, monkeypatch):
+    monkeypatch.setattr(adapted, "_SAMPLE_CELLS", 600)
+    monkeypatch.setattr(landmarks, "_TYPICAL", (150, 150))
+    monkeypatch.setattr(landmarks, "_REMOTE", 40)
+    counts, truth = draw(profiles(5), [900, 600, 400, 3, 60], 2)
+    calls = predict(state, counts)
+    known = truth < 4
+    np.testing.assert_array_equal(calls.best[known], truth[known])
+    assert unknown(calls)[known].mean() < 0.02
+    assert calls.novel[~known].mean() > 0.8
+
+
+@BOTH
+@pytest.mark.parametrize("n_filled", [0, 30])
+def test_empty_cells_have_no_type_and_change_no_other(state, method, n_filled):
+    counts = draw(profiles(4), 10, 2)[0][:n_filled]
+    calls = predict(state, np.vstack([np.zeros((3, N_GENES)), counts]), method)
+    assert (calls.best[:3] == NO_TYPE).all()
+    assert not calls.confidence[:3].any()
+    assert np.isfinite(calls.scores).all()
+    np.testing.assert_array_equal(calls.best[3:], np.repeat(np.arange(3), 10)[:n_filled])
+
+
+@BOTH
+@pytest.mark.parametrize("n_rows", [1, 3])
+def test_bulk_profiles_label_single_cells(method, n_rows):
+    counts, truth = draw(profiles(4) / 3, 50, 2)
+    calls = predict(fit(*draw(1000 * profiles(4), n_rows, 1), bulk=True), counts, method)
+    assert (calls.best == truth).mean() > 0.98
+    assert unknown(calls).mean() < 0.05
+
+
+def test_a_type_of_one_cell_is_found():
+    counts, truth = draw(profiles(4), 30, 2)
+    assert (predict(fit(*draw(profiles(4), [60, 60, 60, 1], 1)), counts).best == truth).mean() > 0.98
+
+
+def test_a_reference_of_one_type_tells_its_cells_from_others():
+    counts, truth = draw(profiles(2), 60, 2)
+    calls = predict(fit(*draw(profiles(1), 60, 1)), counts)
+    assert not calls.best.any()
+    np.testing.assert_array_equal(calls.novel, truth == 1)
+
+
+def test_a_type_does_not_draw_cells_for_sharing_their_study():
+    rates, study = profiles(6, fold=3), np.random.default_rng(3).lognormal(0, 0.8, N_GENES)
+    counts, labels = draw(np.vstack([rates[:3], rates[3:] * study]), 60, 1)
+    query, truth = draw(rates, 40, 2)
+    right = [
+        (predict(fit(counts, labels, sources=sources), query, Default(adapt=False)).best == truth).mean()
+        for sources in (0 * labels, labels // 3)
+    ]
+    assert right[1] > right[0] + 0.2
+
+
+@pytest.mark.parametrize("bulk", [False, True])
+def test_a_restricted_state_equals_a_fit_on_those_genes(bulk):
+    counts, labels = draw(profiles(4) * (1000 if bulk else 1), 2 if bulk else 60, 1)
+    measured = np.random.default_rng(3).random(N_GENES) < 0.3
+    restricted = Default().restrict(fit(counts, labels, bulk=bulk), measured)
+    np.testing.assert_array_equal(restricted["genes"], np.flatnonzero(measured))
+    query = draw(profiles(4), 40, 2)[0][:, measured]
+    served, fresh = (predict(state, query) for state in (restricted, fit(counts[:, measured], labels, bulk=bulk)))
+    np.testing.assert_array_equal(served.best, fresh.best)
+    np.testing.assert_allclose(served.confidence, fresh.confidence, atol=1e-3)
+    np.testing.assert_allclose(served.novelty, fresh.novelty, atol=1e-3)
+
+
+def test_the_state_keeps_a_bounded_sample_but_learns_means_from_all_cells(monkeypatch):
+    counts, labels = draw(profiles(4), 400, 1)
+    whole = Discriminant.from_state(fit(counts, labels))
+    monkeypatch.setattr(summary, "_MAX_VALUES", 10_000)
+    state = fit(counts, labels)
+    assert len(state["examples_data"]) < 11_000
+    _, ours, theirs = np.intersect1d(state["markers"], whole.markers, return_indices=True)
+    # The mean of the ten cells kept for each type would be off by 0.2.
+    assert np.linalg.norm(state["centres"][:, ours] - whole.centres[:, theirs], axis=1).max() < 0.06
+
+
+def test_evidence_names_each_types_markers_and_what_sets_novel_cells_apart(state):
+    counts, _ = draw(profiles(5), [50, 50, 50, 0, 50], 2)
+    calls = predict(state, counts)
+    evidence = Default().evidence(state, view(counts), calls)
+    assert evidence["type_cells"].sum() + evidence["novel_cells"].sum() == len(counts)
+    for own in range(3):
+        assert (evidence["type_genes"][own, :10] // N_MARKERS == own).all()
+        assert (np.diff(evidence["type_effects"][own]) < 1e-3).all()
+    taken_for = evidence["novel_cells"].argmax()
+    genes, effects = evidence["novel_genes"][taken_for], evidence["novel_effects"][taken_for]
+    assert set(genes[effects > 0] // N_MARKERS) == {4}
+    assert set(genes[effects < 0] // N_MARKERS) == {taken_for}
+    assert (evidence["novel_genes"][evidence["novel_cells"] == 0] == -1).all()
+
+
+def test_the_mixtures_evidence_is_a_t_density_about_the_other_cells_mean():
+    rng = np.random.default_rng(0)
+    places, shares = rng.normal(size=(30, 4)), rng.dirichlet(np.ones(3), 30)
+    mixture = Mixture(np.zeros(4), np.eye(4), shares.T @ places, shares.sum(axis=0), np.zeros(3), 1.0)
+    expected = np.empty((30, 3))
+    for cell, label in np.ndindex(30, 3):
+        others = np.delete(shares[:, label], cell)
+        mass = others.sum() + 0.3
+        cloud = multivariate_t(others @ np.delete(places, cell, axis=0) / mass, (1 + 1 / mass) * np.eye(4), df=10)
+        expected[cell, label] = cloud.logpdf(places[cell]) + np.log(others.sum() + 5)
+    assert np.ptp(mixture.log_odds(places, np.zeros((30, 3)), shares) - expected) < 1e-9
+
+
+def test_tallies_match_dense_sums():
+    rng = np.random.default_rng(0)
+    dense = (rng.random((20, 12)) * (rng.random((20, 12)) < 0.4)).astype(np.float32)
+    block, best, weights = csr_array(dense), rng.integers(3, size=20), rng.random((3, 7), dtype=np.float32)
+    markers = dense[:, :7]
+    expected = (markers * weights[best]).sum(axis=1), markers.sum(axis=1), (markers > 0).sum(axis=1)
+    np.testing.assert_allclose(_tally(block.data, block.indices, block.indptr, best, weights), expected, rtol=1e-5)
+
+
+def test_the_largest_values_ignore_rounding_errors():
+    np.testing.assert_array_equal(largest(np.array([[1, 2, 2 + 1e-6, -3, 5]]), 3), [[4, 1, 2]])
+
+
+def test_adapt_must_be_true_or_false():
+    with pytest.raises(ValueError, match="adapt='no'"):
+        Default(adapt="no")
