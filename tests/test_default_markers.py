@@ -11,7 +11,7 @@ import sclabel as sl
 from sclabel._core.cells import Cells
 from sclabel._kernels.group_stats import group_stats
 from sclabel._scorers.default import pools, scorer
-from sclabel._scorers.default.contrast import Contrast, loadings_of
+from sclabel._scorers.default.contrast import Contrast, Profiles, loadings_of
 
 MARKERS = {
     "T": ["CD3D", "CD3E", "CD2"],
@@ -131,6 +131,13 @@ def test_cells_of_any_composition(numbers):
     assert right.groupby(adata.obs["truth"]).mean().min() > 0.9
 
 
+def test_stray_counts_do_not_split_many_cells_of_one_type():
+    adata = cells(B=400)
+    strays = np.random.default_rng(2).poisson(0.1, (400, 12))
+    adata.X = csr_array(adata.X + csr_array(np.pad(strays, [(0, 0), (0, adata.n_vars - 12)]), dtype=np.float32))
+    assert (annotate(adata)["label"] == "B").mean() > 0.9
+
+
 def test_a_cell_is_not_assigned_on_its_pool_alone():
     adata = cells(T=50, B=50)
     counts = adata.to_df()
@@ -160,8 +167,8 @@ def test_cells_are_told_from_clusters(pbmc):
 def test_only_the_largest_pools_are_kept(monkeypatch):
     monkeypatch.setattr(pools, "MAX_POOLS", 2)
     values = np.repeat(np.eye(3), [10, 5, 30], axis=0)
-    kept = pools.Pools.of(Cells.of(values), values.mean(axis=0), csr_array(np.eye(3)), 100)
-    assert list(kept.profiles.argmax(axis=1)) == [2, 0]
+    kept = pools.Pools.of(Cells.of(values), values.mean(axis=0), values.var(axis=0), csr_array(np.eye(3)), 100)
+    assert list(kept.profiles.means.argmax(axis=1)) == [2, 0]
 
 
 def test_strength_follows_the_documented_formula():
@@ -169,7 +176,7 @@ def test_strength_follows_the_documented_formula():
     values = rng.gamma(1, 1, (6, 30)) * (rng.random((6, 30)) < 0.6)
     weights = rng.choice([0, 0, 0, 1, 3, -1], (4, 30)).astype(float)
     loadings = loadings_of(csr_array(weights.clip(min=0)), csr_array(-weights.clip(max=0)))
-    contrast = Contrast.learn(values, values.min(axis=0), loadings, mean_gene=0.49)
+    contrast = Contrast.learn(Profiles(values, values.min(axis=0)), loadings, mean_gene=0.49)
 
     y = np.maximum(np.sqrt(values) - (0.7 - 0.5), 0)
     w = np.array([own / own[own > 0].mean() for own in weights]) / np.sqrt(np.maximum((weights > 0).sum(axis=0), 1))

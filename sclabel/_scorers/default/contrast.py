@@ -24,6 +24,18 @@ SIZE_POWER = 0.75
 
 
 @dataclass(frozen=True)
+class Profiles:
+    """What the types of a query look like: its clusters, or pools of its cells."""
+
+    means: Floats
+    """Profiles x marker genes, as log values."""
+    lowest: Floats
+    """Each gene's least mean in any cluster or pool."""
+    reality: float = 1.0
+    """0 to 1: how far the differences between the profiles are more than chance."""
+
+
+@dataclass(frozen=True)
 class Contrast:
     """Turns log values of the marker genes into each set's strength. Genes are compared as roots of log values."""
 
@@ -37,18 +49,15 @@ class Contrast:
     """What each set loses for each unit of a row's total excess."""
 
     @staticmethod
-    def learn(profiles: Floats, lowest: Floats, loadings: csr_array, mean_gene: float) -> "Contrast":
-        """Learn each gene's range from profiles x genes, which are clusters or pools of cells.
-
-        `lowest` is each gene's least mean in any of them, and `mean_gene` the log value of an ordinary gene.
-        """
+    def learn(profiles: Profiles, loadings: csr_array, mean_gene: float) -> "Contrast":
+        """Learn each gene's range from the profiles. `mean_gene` is the log value of an ordinary gene."""
         floor = np.full(1, max(np.sqrt(mean_gene) - USUAL_GENE, 0))
-        roots = np.maximum(np.sqrt(profiles) - floor, 0)
+        roots = np.maximum(np.sqrt(profiles.means) - floor, 0)
         peak = roots.max(axis=0)
         gain = 1 / np.sqrt(peak + PEAK_FLOOR)
-        diversity = _diversity(_excess(profiles, floor, gain) @ loadings.maximum(0))
+        diversity = _diversity(_excess(profiles.means, floor, gain) @ loadings.maximum(0), profiles.reality)
         # The median alone would erase the markers of a type that most profiles belong to.
-        off = np.minimum(np.median(roots, axis=0), (np.maximum(np.sqrt(lowest) - floor, 0) + peak) / 2)
+        off = np.minimum(np.median(roots, axis=0), (np.maximum(np.sqrt(profiles.lowest) - floor, 0) + peak) / 2)
         return Contrast(diversity, floor + diversity * off, gain, loadings, _centring(loadings))
 
     @staticmethod
@@ -92,12 +101,12 @@ def _centring(loadings: csr_array) -> Floats:
     return CENTRING * loadings.sum(axis=0) / (loadings.shape[0] + SILENT_GENES)
 
 
-def _diversity(levels: Floats) -> float:
+def _diversity(levels: Floats, reality: float) -> float:
     """Squash the mean squared distance between the directions of profiles x sets into 0 to 1.
 
     No set counts for more than 1, so that a long list of genes that every cell expresses cannot hide the rest.
     """
     levels = np.column_stack([levels / np.maximum(levels.max(axis=0), 1), np.full(len(levels), NO_SET_LEVEL)])
     centre = (levels / np.linalg.norm(levels, axis=1, keepdims=True)).mean(axis=0)
-    odds = (max(2 * (1 - centre @ centre), 0) / HALF_DIVERSITY) ** DIVERSITY_POWER
+    odds = (reality * max(2 * (1 - centre @ centre), 0) / HALF_DIVERSITY) ** DIVERSITY_POWER
     return float(odds / (1 + odds))

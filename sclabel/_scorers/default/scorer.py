@@ -12,7 +12,7 @@ from sclabel._core.calls import Calls, Floats
 from sclabel._core.cells import Cells
 from sclabel._kernels.group_stats import group_stats
 from sclabel._scorers.calling import rows_per_block
-from sclabel._scorers.default.contrast import Contrast, loadings_of
+from sclabel._scorers.default.contrast import Contrast, Profiles, loadings_of
 from sclabel._scorers.default.pools import Pools, are_cells
 from sclabel._scorers.default.verdict import Judge
 from sclabel._scorers.spec import GeneSets, Scorer, Scores
@@ -55,13 +55,15 @@ class MarkerDefault(Scorer):
         means, pools = query.means[0, genes], None
         if are_cells(query):
             markers = markers.gathered()
-            pools = Pools.of(markers, means, loadings, max_rows)
+            pools = Pools.of(markers, means, query.variances[0, genes], loadings, max_rows)
+            profiles = pools.profiles
+        else:
+            values = markers.dense()
+            profiles = Profiles(values, values.min(axis=0))
 
-        profiles = markers.dense() if pools is None else pools.profiles
-        lowest = profiles.min(axis=0) if pools is None else pools.lowest
         # Markers that are off may lie far below the other genes, or a panel may hold little else.
-        contrast = Contrast.learn(profiles, lowest, loadings, min(query.means.mean(), means.mean()))
-        strength = contrast.strength(profiles)
+        contrast = Contrast.learn(profiles, loadings, min(query.means.mean(), means.mean()))
+        strength = contrast.strength(profiles.means)
         judge = Judge(members, strength.max(axis=0).clip(min=0), contrast.diversity)
         if pools is None:
             calls = Calls(*markers.stack(judge.decide, strength, max_rows=max_rows))
