@@ -66,6 +66,11 @@ def test_one_lineage_keeps_its_label(n_clusters):
     assert set(annotate(clusters(*(profile("T", **stray) for stray in strays[:n_clusters])))["label"]) == {"T"}
 
 
+def test_a_cytotoxic_cluster_does_not_turn_t_markers_into_baseline():
+    labels = annotate(clusters(profile("T"), profile("T", level=12.0), profile("T", NKG7=25.0, GNLY=3.0)))
+    assert set(labels["label"]) == {"T"}
+
+
 def test_a_type_that_fills_most_clusters_keeps_its_markers():
     adata = clusters(*(profile("T", level=level) for level in np.linspace(8, 20, 9)), profile("B"), profile("NK"))
     assert list(annotate(adata)["label"]) == ["T"] * 9 + ["B", "NK"]
@@ -176,15 +181,17 @@ def test_strength_follows_the_documented_formula():
     values = rng.gamma(1, 1, (6, 30)) * (rng.random((6, 30)) < 0.6)
     weights = rng.choice([0, 0, 0, 1, 3, -1], (4, 30)).astype(float)
     loadings = loadings_of(csr_array(weights.clip(min=0)), csr_array(-weights.clip(max=0)))
-    contrast = Contrast.learn(Profiles(values, values.min(axis=0)), loadings, mean_gene=0.49)
+    contrast = Contrast.learn(Profiles(values, values.min(axis=0), np.ones(6)), loadings, mean_gene=0.49)
 
     y = np.maximum(np.sqrt(values) - (0.7 - 0.5), 0)
     w = np.array([own / own[own > 0].mean() for own in weights]) / np.sqrt(np.maximum((weights > 0).sum(axis=0), 1))
     w /= (1 + np.sum(w.clip(min=0) ** 2, axis=1, keepdims=True)) ** 0.75
     levels = y**1.5 / np.sqrt(y.max(axis=0) + 0.2) @ w.clip(min=0).T
-    levels = np.column_stack([levels / levels.max(axis=0).clip(min=1), [0.3] * 6])
+    levels /= levels.max(axis=0).clip(min=1)
+    distinct = np.mean([np.clip(max(own - np.median(levels, axis=0)) / 0.3, 0, 1) for own in levels])
+    levels = np.column_stack([levels, [0.3] * 6])
     directions = levels / np.linalg.norm(levels, axis=1, keepdims=True)
-    spread = np.mean([np.sum((one - other) ** 2) for one in directions for other in directions])
+    spread = distinct**3 * np.mean([np.sum((one - other) ** 2) for one in directions for other in directions])
     diversity = spread**1.5 / (spread**1.5 + 0.14**1.5)
     baseline = diversity * np.minimum(np.median(y, axis=0), (y.min(axis=0) + y.max(axis=0)) / 2)
     excess = np.maximum(y - baseline, 0) ** 1.5 / np.sqrt(y.max(axis=0) + 0.2)

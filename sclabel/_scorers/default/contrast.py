@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Floats
+from sclabel._core.calls import Floats, Ints
 
 USUAL_GENE = 0.5
 """The root of the mean log value in a whole transcriptome. A small panel's 10,000 go further, and that is taken off."""
@@ -13,6 +13,11 @@ HALF_DIVERSITY, DIVERSITY_POWER = 0.14, 1.5
 """The spread of profiles at which the query's baseline is half believed, and how steeply belief rises there."""
 NO_SET_LEVEL = 0.3
 """A constant beside the sets' levels, so that even a single set which is on here and off there is diversity."""
+OWN_SET_LEVEL, DISTINCT_POWER = 0.3, 3
+"""In a tissue nearly every profile has a set this far above the median, and diversity falls steeply where few have.
+
+Among T cells the cytotoxic ones have such a set. The others have only what all share, which must not become baseline.
+"""
 PEAK_FLOOR = 0.2
 """Dividing by the root of its peak lets a faint marker count much like an abundant one. This keeps out noise."""
 CENTRING = 0.5
@@ -31,6 +36,8 @@ class Profiles:
     """Profiles x marker genes, as log values."""
     lowest: Floats
     """Each gene's least mean in any cluster or pool."""
+    sizes: Ints
+    """The number of rows behind each profile."""
     reality: float = 1.0
     """0 to 1: how far the differences between the profiles are more than chance."""
 
@@ -55,7 +62,7 @@ class Contrast:
         roots = np.maximum(np.sqrt(profiles.means) - floor, 0)
         peak = roots.max(axis=0)
         gain = 1 / np.sqrt(peak + PEAK_FLOOR)
-        diversity = _diversity(_excess(profiles.means, floor, gain) @ loadings.maximum(0), profiles.reality)
+        diversity = _diversity(_excess(profiles.means, floor, gain) @ loadings.maximum(0), profiles)
         # The median alone would erase the markers of a type that most profiles belong to.
         off = np.minimum(np.median(roots, axis=0), (np.maximum(np.sqrt(profiles.lowest) - floor, 0) + peak) / 2)
         return Contrast(diversity, floor + diversity * off, gain, loadings, _centring(loadings))
@@ -101,12 +108,14 @@ def _centring(loadings: csr_array) -> Floats:
     return CENTRING * loadings.sum(axis=0) / (loadings.shape[0] + SILENT_GENES)
 
 
-def _diversity(levels: Floats, reality: float) -> float:
-    """Squash the mean squared distance between the directions of profiles x sets into 0 to 1.
-
-    No set counts for more than 1, so that a long list of genes that every cell expresses cannot hide the rest.
-    """
-    levels = np.column_stack([levels / np.maximum(levels.max(axis=0), 1), np.full(len(levels), NO_SET_LEVEL)])
-    centre = (levels / np.linalg.norm(levels, axis=1, keepdims=True)).mean(axis=0)
-    odds = (reality * max(2 * (1 - centre @ centre), 0) / HALF_DIVERSITY) ** DIVERSITY_POWER
+def _diversity(levels: Floats, profiles: Profiles) -> float:
+    """Return 0 to 1, from how far the profiles x sets `levels` point in different directions."""
+    # No set counts for more than 1, so that a long list of genes that every cell expresses cannot hide the rest.
+    levels = levels / np.maximum(levels.max(axis=0), 1)
+    directions = np.column_stack([levels, np.full(len(levels), NO_SET_LEVEL)])
+    centre = (directions / np.linalg.norm(directions, axis=1, keepdims=True)).mean(axis=0)
+    spread = max(2 * (1 - centre @ centre), 0)  # The mean squared distance between two directions.
+    own_set = (levels - np.median(levels, axis=0)).max(axis=1) / OWN_SET_LEVEL
+    distinct = np.average(own_set.clip(0, 1), weights=profiles.sizes) ** DISTINCT_POWER
+    odds = (spread * distinct * profiles.reality / HALF_DIVERSITY) ** DIVERSITY_POWER
     return float(odds / (1 + odds))

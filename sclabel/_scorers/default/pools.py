@@ -64,7 +64,7 @@ class Pools:
         own, own_share = group_means(cells, pool_of_cell, len(sizes)), (sizes / (sizes + PRIOR_CELLS))[:, None]
         steadied = own_share * own + (1 - own_share) * means
         # The average cells would hide that a rare type lacks a gene, so the least mean is taken without them.
-        profiles = Profiles(steadied, own.min(axis=0), min(real_share / FULLY_REAL, 1))
+        profiles = Profiles(steadied, own.min(axis=0), sizes, min(real_share / FULLY_REAL, 1))
         return Pools(profiles, np.ascontiguousarray(np.log(steadied + BACKGROUND).T))
 
     def membership(self, block: csr_array) -> Floats:

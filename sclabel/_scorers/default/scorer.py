@@ -59,7 +59,7 @@ class MarkerDefault(Scorer):
             profiles = pools.profiles
         else:
             values = markers.dense()
-            profiles = Profiles(values, values.min(axis=0))
+            profiles = Profiles(values, values.min(axis=0), np.ones(len(values), dtype=int))
 
         # Markers that are off may lie far below the other genes, or a panel may hold little else.
         contrast = Contrast.learn(profiles, loadings, min(query.means.mean(), means.mean()))
