@@ -9,6 +9,7 @@ Cells without that label, and query cells of a type that the reference lacks, ar
 
 import argparse
 import functools
+import logging
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -152,6 +153,7 @@ def main() -> None:
     parser.add_argument("--per-pair", action="store_true", help="also print each pair's figures")
     parser.add_argument("--seed", type=int, default=0, help="chooses the cells and genes of cut references")
     options = parser.parse_args()
+    logging.getLogger("sclabel").setLevel(logging.ERROR)
 
     baselines = pd.read_csv(options.data / "baselines.tsv", sep="\t")
     pairs = list(read_pairs(options.data, baselines))
@@ -161,7 +163,8 @@ def main() -> None:
     summary = {}
     for name, run in runs.items():
         run(pairs[0].query, pairs[0].reference)  # Compiling is not part of the seconds.
-        table = pd.DataFrame({pair.name: measure(pair, run, options.measures, options.seed) for pair in pairs}).T
+        rows = [measure(pair, run, options.measures, options.seed) for pair in pairs]
+        table = pd.DataFrame(rows, index=[pair.name for pair in pairs])
         summary[name] = summarise(table)
         if options.per_pair:
             show(name, table)

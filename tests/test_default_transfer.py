@@ -224,7 +224,7 @@ def test_the_mixtures_evidence_is_a_t_density_about_the_other_cells_mean():
         others = np.delete(shares[:, label], cell)
         mass = others.sum() + 0.3
         cloud = multivariate_t(others @ np.delete(places, cell, axis=0) / mass, (1 + 1 / mass) * np.eye(4), df=10)
-        expected[cell, label] = cloud.logpdf(places[cell]) + np.log(others.sum() + 5)
+        expected[cell, label] = cloud.logpdf(places[cell]) + np.log(others.sum() + 2)
     assert np.ptp(mixture.log_odds(places, np.zeros((30, 3)), shares) - expected) < 1e-9
 
 

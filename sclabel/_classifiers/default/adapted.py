@@ -11,6 +11,7 @@ from sclabel._classifiers.default.genes import variable_genes
 from sclabel._classifiers.default.landmarks import Landmarks, choose_landmarks
 from sclabel._classifiers.default.mixture import Mixture, fit_mixture
 from sclabel._classifiers.default.novelty import Signatures
+from sclabel._classifiers.default.rows import affordable
 from sclabel._classifiers.default.separate import label_separately
 from sclabel._classifiers.default.space import Space
 from sclabel._classifiers.default.trust import Judgement, judge, trust_together
@@ -19,6 +20,8 @@ from sclabel._core.cells import Cells
 
 _SAMPLE_CELLS = 10_000
 """The clouds are fitted to this many cells, which hold ten of a type that is one in a thousand."""
+_SAMPLE_VALUES = 25_000_000
+"""Of deep cells fewer are taken, so that the sample is at most 200 MB."""
 _NOT_SAMPLED = -1
 _OWN_NOVELTY = 0.15
 """The weight of a cell's own novelty beside its neighbourhood's."""
@@ -49,7 +52,8 @@ class _Labeller:
 
 def label_together(discriminant: Discriminant, query: Cells, rng: np.random.Generator) -> Judgement:
     """Label the cells by the reference and by one another."""
-    rows = np.sort(rng.choice(query.n_cells, min(query.n_cells, _SAMPLE_CELLS), replace=False))
+    size = min(query.n_cells, _SAMPLE_CELLS, affordable(query, _SAMPLE_VALUES))
+    rows = np.sort(rng.choice(query.n_cells, size, replace=False))
     sample = query.take(rows).sparse()
     genes = np.concatenate([discriminant.markers, np.setdiff1d(variable_genes(sample), discriminant.markers)])
     sample = sample[:, genes]

@@ -16,6 +16,7 @@ _MAX_RIVALS = 24
 _VARIANCE_FLOOR = 0.2
 """As a share of the squared mean of detected values. A gene that is barely seen must not seem to separate perfectly."""
 _N_VARIABLE = 1000
+"""The query's own genes, which show the groups that the markers miss."""
 _EXPRESSION_BINS = 20
 
 

@@ -34,7 +34,7 @@ _DEGREES_OF_FREEDOM = 10
 """Heavy tails leave a cell that is far from every cloud to the reference."""
 _PRIOR_MASS = 0.3
 """Each cloud starts as this much of a cell at the query's middle, which makes an absent type wide, not impossible."""
-_PRIOR_SIZE = 5
+_PRIOR_SIZE = 2
 """Cells added to each type's size, so that a rare type is not voted away."""
 
 _LEAST_APART = 0.6

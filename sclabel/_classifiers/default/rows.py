@@ -4,9 +4,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._core.calls import Floats, Ints
+from sclabel._core.cells import Cells
 
 TINY = 1e-12
 """Keeps an empty row, type or gene from dividing by zero."""
+_PROBED_CELLS = 200
+"""Enough to tell how many values a cell has."""
 
 
 def squares(rows: Floats) -> Floats:
@@ -43,3 +46,9 @@ def largest(values: Floats, n: int) -> Ints:
     n = min(n, values.shape[-1])
     keys = np.arange(values.shape[-1]) - np.rint(values * 2**12).astype(np.int64) * values.shape[-1]
     return np.sort(np.partition(keys, n - 1)[..., :n]) % values.shape[-1]
+
+
+def affordable(cells: Cells, max_values: int) -> int:
+    """Return how many such cells hold about `max_values` nonzero values."""
+    probed = np.unique(np.linspace(0, cells.n_cells - 1, _PROBED_CELLS).astype(int))
+    return max_values * len(probed) // max(cells.take(probed).sparse().nnz, 1)

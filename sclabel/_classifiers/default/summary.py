@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from sclabel._classifiers.default.rows import averager
+from sclabel._classifiers.default.rows import affordable, averager
 from sclabel._classifiers.learner import thin_large_types
 from sclabel._classifiers.spec import Reference, State, pack, unpack
 from sclabel._core.calls import Bools, Floats, Ints
@@ -17,8 +17,6 @@ _CELLS_PER_TYPE = 300
 """The sample only has to give the spread within types, as the means come from all cells."""
 _MAX_VALUES = 5_000_000
 """Nonzero values in the sample, which makes it at most 40 MB."""
-_PROBED_CELLS = 200
-"""Enough to tell how many values a cell has."""
 _SIMULATED_CELLS = 100
 """For each type of a bulk reference."""
 _COUNTS_PER_GENE = (0.05, 0.3)
@@ -42,9 +40,8 @@ class Summary:
         """Summarise a reference in one pass."""
         cells, labels = reference.cells.renormalised(), reference.labels
         means = group_means(cells, labels, len(reference.types)).astype(np.float32)
-        probed = np.unique(np.linspace(0, cells.n_cells - 1, _PROBED_CELLS).astype(int))
-        affordable = int(_MAX_VALUES * len(probed) / max(cells.take(probed).sparse().nnz, 1))
-        rows = thin_large_types(labels, min(affordable, int(np.minimum(reference.sizes, _CELLS_PER_TYPE).sum())), rng)
+        wanted = int(np.minimum(reference.sizes, _CELLS_PER_TYPE).sum())
+        rows = thin_large_types(labels, min(wanted, affordable(cells, _MAX_VALUES)), rng)
         return Summary(means, cells.take(rows).sparse(), labels[rows], reference.sources[rows], reference.bulk)
 
     @staticmethod
