@@ -3,6 +3,15 @@
 import re
 from collections.abc import Iterable
 
+TEXTBOOK = {
+    "T cells": ["CD3D", "CD3E", "CD2", "IL7R"],
+    "NK cells": ["GNLY", "NKG7", "KLRD1", "PRF1"],
+    "B cells": ["MS4A1", "CD79A", "CD79B"],
+    "Monocytes": ["CD14", "LYZ", "FCGR3A", "LST1", "S100A8"],
+    "Platelets": ["PPBP", "PF4"],
+}
+"""Short lists for the broad types of blood, of the kind that analysts write from memory."""
+
 _ANY_T = r"^t cells$|^t cells naive|^t memory|thymocytes"
 _CD4 = r"cd4\b|treg|^t (helper|regulatory|follicular)"
 _CD8 = r"cd8\b|mait|^t cytotoxic"

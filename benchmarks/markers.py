@@ -11,7 +11,7 @@ from pathlib import Path
 import anndata as ad
 import numpy as np
 import pandas as pd
-from marker_truth import right_sets
+from marker_truth import TEXTBOOK, right_sets
 from scipy import sparse
 from sklearn.metrics import average_precision_score, roc_auc_score
 
@@ -60,6 +60,7 @@ def blood_tasks(data: Path) -> Iterator[Task]:
     databases = {
         "Azimuth": sl.read_markers(data / "markers/azimuth_pbmc_l2.csv"),
         "ScType": sl.read_markers(data / "markers/ScTypeDB_full.xlsx", tissue="Immune system"),
+        "textbook": sl.Markers(TEXTBOOK),
     }
     for file in BLOOD:
         adata = ad.read_h5ad(data / f"cells/{file}.h5ad")
@@ -217,7 +218,9 @@ def cluster_queries(tasks: list[Task], blood: list[Task], panglao: sl.Markers) -
 def cell_queries(blood: list[Task]) -> Iterator[dict[str, object]]:
     for task in blood:
         yield compare(task.name, [task])
-    yield compare("Each type alone", subsets(blood, each_type(20)))
+    for database in ("Azimuth", "ScType", "textbook"):
+        tasks = [task for task in blood if database in task.name]
+        yield compare(f"Each type alone, {database} markers", subsets(tasks, each_type(20)))
     yield compare("One cell", subsets(blood, at_random(1, times=25)))
 
 
@@ -235,7 +238,7 @@ def main() -> None:
     show("Clusters right; pooled ROC area; pooled average precision", own_markers(tasks))
     show("Share of clusters right", cluster_queries(tasks, blood, panglao))
     show("Share of cells right", cell_queries(blood))
-    removed = [without_true_set("Clusters", tasks), *(without_true_set(task.name, [task]) for task in blood[:2])]
+    removed = [without_true_set("Clusters", tasks), *(without_true_set(task.name, [task]) for task in blood[:3])]
     show("With the true set removed", itertools.chain(*removed))
 
 
