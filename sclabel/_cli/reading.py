@@ -11,7 +11,7 @@ import pandas as pd
 
 from sclabel._markers.listings import Hints
 from sclabel._markers.source import rows_of
-from sclabel._markers.table import Table, from_header, tidy
+from sclabel._markers.table import Table, from_header, is_numeric, tidy
 from sclabel._markers.wide import read_matrix
 from sclabel._model.io import holds_model
 
@@ -97,9 +97,9 @@ def _read_mtx(matrix: Path) -> ad.AnnData:
 
 def _read_table(path: Path, decimal: str | None) -> ad.AnnData:
     header, *body = from_header(tidy(rows_of(path)))
-    table = (
-        read_matrix(Table.from_rows(header, body).without_row_numbers(), 0, Hints(decimal=decimal)) if body else None
-    )
+    text = Table.from_rows(header, body).without_row_numbers()
+    genes = next((at for at, column in enumerate(text.columns) if not is_numeric(column)), 0)
+    table = read_matrix(text, genes, Hints(decimal=decimal)) if body else None
     if table is None:
         raise ValueError("a table needs a column of genes, then numbers for each cluster, under one row of headings.")
     obs = pd.DataFrame({HEADINGS: table.columns}, index=table.columns)

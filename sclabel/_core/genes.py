@@ -3,7 +3,7 @@
 import itertools
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,15 +61,15 @@ class Match:
             notify(f"Matched {len(self.respelt):,} genes of {what} despite their spelling ({examples}).")
 
 
-def match_genes(var: pd.DataFrame, wanted: pd.DataFrame, pairs: tuple[Names, ...] = ()) -> Match:
+def match_genes(var: pd.DataFrame, wanted: pd.DataFrame, pairs: Sequence[tuple[Names, ...]] = ()) -> Match:
     """Match the genes that `wanted` lists with those of `var`, by the identifiers on each side that agree most.
 
-    `pairs` are the two columns of an orthologue table, in either order.
+    `pairs` are the ways to read an orthologue table, each from one column to another.
     """
     best: Match | None = None
     columns = itertools.product(identifiers(wanted).items(), identifiers(var).items())
     for (wanted_column, theirs), (column, ours) in columns:
-        spellings = [_translate(ours, *pairs), _translate(ours, *pairs[::-1])] if pairs else [ours]
+        spellings = [_translate(ours, *pair) for pair in pairs if len(pair[0])] or [ours]
         matches = (_match(names, theirs, column, wanted_column) for names in spellings)
         match = max(matches, key=lambda match: 2 * len(match.measured) - len(match.respelt))
         if best is None or len(match.measured) > _CLEARLY * _merit(best):

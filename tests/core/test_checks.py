@@ -101,7 +101,8 @@ def test_cells_far_shallower_than_the_reference_are_flagged(query):
 @pytest.mark.parametrize("separator", [",", "\t", ";"])
 def test_orthologue_file_in_either_direction_beats_letter_case(query, tmp_path, separator):
     mouse = ["Other", *(name.capitalize() for name in synthetic.GENES[1:])]
-    rows = ["Orthologues", f"human{separator}mouse", "", *map(separator.join, zip(synthetic.GENES, mouse, strict=True))]
+    pairs = [separator.join([*pair, "one2one"]) for pair in zip(synthetic.GENES, mouse, strict=True)]
+    rows = ["Orthologues", separator.join(["human", "mouse", "homology"]), "", *pairs]
     (tmp_path / "pairs.txt").write_text("\n".join(rows))
     for adata, reference in itertools.permutations([query, synthetic.renamed(query, mouse)]):
         sl.tl.transfer(adata, reference, "cell_type", method="logistic", orthologs=tmp_path / "pairs.txt")
