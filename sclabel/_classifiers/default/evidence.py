@@ -21,7 +21,7 @@ def find_evidence(state: State, query: Cells, calls: Calls) -> State:
     discriminant, n_types = Discriminant.from_state(state), len(state["means"])
     groups = np.where(calls.best == NO_TYPE, NO_TYPE, calls.best + n_types * calls.novel)
     sizes = np.bincount(groups[groups != NO_TYPE], minlength=2 * n_types)
-    means = np.zeros((2 * n_types, query.n_genes))
+    means: Floats = np.zeros((2 * n_types, query.n_genes))
     if sizes.any():
         rows = np.sort(np.concatenate([_spaced(np.flatnonzero(groups == group)) for group in np.flatnonzero(sizes)]))
         means = group_means(query.take(rows), groups[rows], 2 * n_types)

@@ -34,7 +34,7 @@ def marker_genes(summary: Summary) -> Ints:
         top = largest(effects, fewest)
         pair, place = np.nonzero(np.take_along_axis(effects, top, axis=1) > 0)
         np.minimum.at(rank, top[pair, place], place)
-    return np.sort(largest(-rank, np.clip(np.count_nonzero(rank < _PER_PAIR), fewest, most)))
+    return np.sort(largest(-rank, int(np.clip(np.count_nonzero(rank < _PER_PAIR), fewest, most))))
 
 
 def _variances(summary: Summary) -> Floats:

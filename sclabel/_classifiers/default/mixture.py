@@ -7,7 +7,7 @@ import numpy as np
 from sclabel._classifiers.default.discriminant import gaps
 from sclabel._classifiers.default.rows import TINY, squares
 from sclabel._classifiers.verdict import softmax
-from sclabel._core.calls import Floats
+from sclabel._core.calls import Floats, Ints
 
 _LEAST_WEIGHT = 0.12
 """Of the discriminant, which takes a study's quirks for evidence: its log-likelihoods are several times too large."""
@@ -99,7 +99,7 @@ def fit_mixture(places: Floats, scores: Floats, expected: Floats, drift: float) 
     return estimate(shares, shifted=True), shares
 
 
-def say(sizes: Floats) -> Floats:
+def say(sizes: Floats | Ints) -> Floats:
     """Return each type's weight in an average over types: equal among those that are surely present."""
     weights = sizes**2 / (sizes**2 + _TRUSTED_SIZE**2)
     return (weights / (weights.sum() + _SAY_FOR_NO_SHIFT)).astype(np.float32)

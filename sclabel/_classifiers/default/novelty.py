@@ -15,6 +15,8 @@ _LONE_CELL_LIMIT = 0.45
 """The share of its type's signature that one cell may lack."""
 _MISFIT_LIMIT = 0.23
 """How far a neighbourhood's misfit may exceed its allowance. Set so that under a tenth of known cells go over."""
+_WIDENING = 0.5
+"""Where even the median type fits badly, as against bulk profiles, the limit is this share of its misfit."""
 _FOREIGN_LIMIT = 0.8
 """The share of its type's signature that a neighbourhood may lack, whatever the rest of the query is like."""
 _LACK_ERRORS, _GAIN_ERRORS = 0.5, 1.5
@@ -87,7 +89,8 @@ class Signatures:
         residuals = differences - (mean_shift + np.median(by_type[present], axis=0)) / 2
         misfit = smoother @ (lacking(residuals) + _GAIN_WEIGHT * _length_beyond(residuals, errors))
         at_best = np.array([_best_fit(misfit[typical & (best == label)]) for label in range(n_types)])
-        relative = (misfit - _ALLOWANCE * (at_best[best] + np.median(at_best[present]))) / _MISFIT_LIMIT
+        usual = np.median(at_best[present])
+        relative = (misfit - _ALLOWANCE * (at_best[best] + usual)) / max(_MISFIT_LIMIT, _WIDENING * usual)
 
         # A query of one novel type would pass as a shifted known one, so no type may vouch for itself here.
         by_others = (mean_shift - says * by_type) / (1 - says)

@@ -63,8 +63,12 @@ class Summary:
     def on_genes(self, measured: Bools) -> "Summary":
         """Return the summary of a reference that had only these genes; exactly so if all its cells are examples."""
         examples = Cells.of(self.examples).on("log").select(np.flatnonzero(measured)).renormalised().sparse()
-        means = (averager(self.labels, len(self.means)) @ examples).toarray() + self.sampling_error()[:, measured]
-        return Summary(np.maximum(means, 0), examples, self.labels, self.sources, self.bulk)
+        # Cells that are now empty are left out, as they are from a reference, unless their type has no others.
+        filled = np.diff(examples.indptr) > 0
+        kept = np.flatnonzero(filled | ~np.isin(self.labels, self.labels[filled]))
+        examples, labels = examples[kept], self.labels[kept]
+        means = (averager(labels, len(self.means)) @ examples).toarray() + self.sampling_error()[:, measured]
+        return Summary(np.maximum(means, 0), examples, labels, self.sources[kept], self.bulk)
 
     def as_single_cells(self, rng: np.random.Generator) -> "Summary":
         """Draw cells from bulk profiles, since a model that never saw a dropout cannot read one."""
