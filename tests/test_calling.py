@@ -98,7 +98,8 @@ def small():
 
 
 def test_evidence_for_clusters(small):
-    sl.tl.aucell(*small, groupby="cluster")
+    with pytest.warns(UserWarning, match="'TRAC'"):
+        sl.tl.aucell(*small, groupby="cluster")
     table = sl.get.evidence(small[0], "aucell")
     own = table.query("group == 't' and role == 'best'")
     assert list(zip(own["gene"], own["verdict"], strict=True)) == [

@@ -1,10 +1,8 @@
 """The rule that turns any scorer's numbers into calls."""
 
 import functools
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from sclabel._core.calls import NO_TYPE, Bools, Calls, Floats, Ints
@@ -55,7 +53,9 @@ def is_detected(values: Floats, level: Floats) -> Bools:
     return (values > 0) & (values >= level * (1 - _ROUNDING))
 
 
-def _decide(members: csr_array, block: csr_array, values: Floats, *tiebreak: Floats) -> tuple[NDArray[Any], ...]:
+def _decide(
+    members: csr_array, block: csr_array, values: Floats, *tiebreak: Floats
+) -> tuple[Ints, Floats, Floats, Bools, Bools]:
     """Return the fields of `Calls` that follow the scores, in their order."""
     values = _ordered(values)
     leaders = values == values.max(axis=1, keepdims=True)

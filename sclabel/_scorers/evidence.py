@@ -2,9 +2,11 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from sclabel._core.calls import NO_TYPE, Calls, Floats, Ints
@@ -94,7 +96,7 @@ def _measure(cells: Cells, groups: Ints, sizes: Ints, of_group: Ints, genes: Int
     return sums / n, n_detected / n, elsewhere, levels[of_group] / n
 
 
-def _sums(pairs: csr_array, block: csr_array, groups: Ints) -> tuple[Floats, ...]:
+def _sums(pairs: csr_array, block: csr_array, groups: Ints) -> tuple[NDArray[Any], ...]:
     wanted = pairs[groups]
     values = values_at(block, wanted)
     return (

@@ -2,10 +2,9 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from sclabel._core.calls import Calls, Floats
@@ -14,7 +13,7 @@ from sclabel._kernels.group_stats import group_stats
 from sclabel._scorers.calling import rows_per_block
 from sclabel._scorers.default.contrast import Contrast, Profiles, loadings_of
 from sclabel._scorers.default.pools import Pools, are_cells
-from sclabel._scorers.default.verdict import Judge
+from sclabel._scorers.default.verdict import Judge, Verdict
 from sclabel._scorers.spec import GeneSets, Scorer, Scores
 
 POOLED_SHARE = 0.5
@@ -73,8 +72,6 @@ class MarkerDefault(Scorer):
         return Scores(calls.scores, calls=calls)
 
 
-def _decide_cells(
-    pools: Pools, contrast: Contrast, of_pools: Floats, judge: Judge, block: csr_array
-) -> tuple[NDArray[Any], ...]:
+def _decide_cells(pools: Pools, contrast: Contrast, of_pools: Floats, judge: Judge, block: csr_array) -> Verdict:
     pooled = pools.membership(block) @ of_pools
     return judge.decide(block, (1 - POOLED_SHARE) * contrast.strength(block) + POOLED_SHARE * pooled)

@@ -1,14 +1,15 @@
 """From the strength of each set in a row to the chance that the set names it, and to the call."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import NO_TYPE, Floats
+from sclabel._core.calls import NO_TYPE, Bools, Floats, Ints
 from sclabel._scorers.calling import mean_over_markers
+
+Verdict = tuple[Floats, Ints, Floats, Floats, Bools, Bools]
+"""The fields of `Calls`, in their order."""
 
 RIVAL_COST = 0.2
 """A set that is much stronger in another profile belongs to that one, so this share of its peak is taken off."""
@@ -38,8 +39,8 @@ class Judge:
     """Each set's greatest strength in any profile, or 0."""
     diversity: float
 
-    def decide(self, block: csr_array, strength: Floats) -> tuple[NDArray[Any], ...]:
-        """Return the fields of `Calls`, in their order, from the rows' marker genes and each set's strength."""
+    def decide(self, block: csr_array, strength: Floats) -> Verdict:
+        """Judge rows by their marker genes and each set's strength."""
         scores = self._against_rivals(strength)
         best, top = scores.argmax(axis=1), scores.max(axis=1, keepdims=True)
         fit = np.maximum(top, 0)
