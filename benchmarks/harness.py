@@ -83,6 +83,13 @@ def job(title: str) -> Callable[[Callable[[Inputs], Race]], Callable[[Inputs], R
     return register
 
 
+def is_chosen(title: str, only: list[str], skip: list[str]) -> bool:
+    """Whether a title contains one of `only` and none of `skip`, in any letter case."""
+    return any(part.lower() in title.lower() for part in only) and not any(
+        part.lower() in title.lower() for part in skip
+    )
+
+
 @functools.cache
 def _source(folder: Path, *, deep: bool) -> ad.AnnData:
     source = ad.read_h5ad(folder / "cells" / ("cell_lines_celseq2_5cl.h5ad" if deep else "pbmc3k.h5ad"))

@@ -15,7 +15,7 @@ from pathlib import Path
 import anndata as ad
 import h5py
 import numpy as np
-from harness import Inputs
+from harness import Inputs, is_chosen
 
 import sclabel as sl
 
@@ -111,7 +111,7 @@ def main() -> None:
     print("|---" * (len(paths) + 1) + "|")
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         for title in JOBS:
-            if any(part.lower() in title.lower() for part in arguments.only):
+            if is_chosen(title, arguments.only, []):
                 cells = [pool.submit(measure, title, inputs, path).result() for path in paths]
                 print(f"| {title} |", " | ".join(cells), "|", flush=True)
 

@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import JOBS, Inputs, SelfTimed
+from harness import JOBS, Inputs, SelfTimed, is_chosen
 
 _REPEAT_SECONDS = 2.0
 """A call is repeated, and its best time counts, until it has run for this long in all."""
@@ -43,6 +43,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with cells/ and clusters/; see the benchmarks page")
     parser.add_argument("--only", nargs="+", default=[""], help="run the jobs whose titles contain one of these")
+    parser.add_argument("--skip", nargs="+", default=[], help="but none whose title contains one of these")
     parser.add_argument("--variant", default="csr", choices=["csr", "csc", "dense", "deep", "many"])
     parser.add_argument("--fraction", type=float, default=1.0, help="shrink every number of cells")
     parser.add_argument("--no-peers", action="store_true")
@@ -57,7 +58,7 @@ def main() -> None:
     clock = time.process_time if arguments.cpu else time.perf_counter
     print("| Job | sclabel, s | Peers, s | Ratio | Target | Agreement |\n|---|---|---|---|---|---|")
     for title in JOBS:
-        if any(part.lower() in title.lower() for part in arguments.only):
+        if is_chosen(title, arguments.only, arguments.skip):
             print(run(title, inputs, clock, with_peers=not arguments.no_peers), flush=True)
 
 

@@ -1,4 +1,4 @@
-"""The two default methods, derived markers and the weighted bootstrap."""
+"""The default transfer method, derived markers and the weighted bootstrap."""
 
 import numpy as np
 import pandas as pd
@@ -37,22 +37,12 @@ def transfer(inputs: Inputs) -> Race:
         return mapped.obs["cell_type"]
 
     def cell_typist() -> pd.Series:
-        # Its default solver no longer runs on current scikit-learn; SGD is also its faster one.
-        model = celltypist.train(reference, "cell_type", use_SGD=True, n_jobs=-1, check_expression=False)
+        # Its default solver no longer runs on current scikit-learn; a few rounds of SGD are also far faster.
+        model = celltypist.train(reference, "cell_type", use_SGD=True, max_iter=5, n_jobs=-1, check_expression=False)
         return celltypist.annotate(query, model).predicted_labels["predicted_labels"]
 
     peers = {"Symphony": symphony, "CellTypist": cell_typist}
     return Race(ours, peers, 5, lambda a, b: f"{_right(query, a)} right; Symphony {_right(query, b)}")
-
-
-@job("`annotate` per cell: 10,000 cells, 50 sets")
-def annotate(inputs: Inputs) -> Race:
-    import scanpy as sc
-
-    adata = inputs.cells(10_000)
-    sets = inputs.sets(adata.var_names, 50)
-    peer = lambda: [sc.tl.score_genes(adata, genes) for genes in sets.values()]  # noqa: E731
-    return Race(lambda: sl.tl.annotate(adata, sets), {"sc.tl.score_genes": peer})
 
 
 @job("`derive_markers`: 30,000 cells")

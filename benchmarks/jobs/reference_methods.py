@@ -42,10 +42,10 @@ def same_labels(labels: np.ndarray, theirs: object) -> str:
     return f"{np.mean(labels == np.asarray(getattr(theirs, 'labels', theirs))):.1%} of labels"
 
 
-def singler_race(inputs: Inputs, rule: str) -> Race:
+def singler_race(inputs: Inputs, rule: str, n_cells: int) -> Race:
     import singler
 
-    reference, query = inputs.cells(5_000), inputs.cells(30_000, seed=1)
+    reference, query = inputs.cells(5_000), inputs.cells(n_cells, seed=1)
     genes, labels = list(reference.var_names), list(reference.obs["cell_type"])
     # The peer has no Wilcoxon rule. It is handed our markers, and so is spared the time to choose them.
     options = {"markers": wilcoxon_markers(reference)} if rule == "wilcox" else {}
@@ -71,14 +71,14 @@ def wilcoxon_markers(reference: ad.AnnData) -> dict[str, dict[str, list[str]]]:
     return markers
 
 
-@job("`transfer`, SingleR with classic markers: 5,000 x 30,000 cells")
+@job("`transfer`, SingleR with classic markers: 5,000 x 3,000 cells")
 def singler_classic(inputs: Inputs) -> Race:
-    return singler_race(inputs, "classic")
+    return singler_race(inputs, "classic", 3_000)  # The peer would need minutes for 30,000.
 
 
 @job("`transfer`, SingleR with Wilcoxon markers: 5,000 x 30,000 cells")
 def singler_wilcox(inputs: Inputs) -> Race:
-    return singler_race(inputs, "wilcox")
+    return singler_race(inputs, "wilcox", 30_000)
 
 
 def r_has_seurat() -> bool:

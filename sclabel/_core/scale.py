@@ -25,6 +25,8 @@ PSEUDOCOUNT = 0.001
 """That of :func:`sclabel.pp.log_l2`."""
 
 _USUAL_BASES = (math.e, 2.0, 10.0)
+_LARGEST_TOTAL = 1e8
+"""Nobody normalises to more. Past it, totals can look equal only because one gene dwarfs the rest."""
 _SAME_TOTAL = 1e-3
 """Totals this close are equal but for values that were saved with few decimals."""
 _TELLING_GENES = 10
@@ -76,6 +78,7 @@ def recognise(sample: csr_array, *, declared_base: float | None = None, was_scal
     bases: tuple[float | None, ...] = (None,)
     if largest <= LARGEST_LOG:
         bases += (*_USUAL_BASES, *([declared_base] if declared_base else []))
+    bases = tuple(base for base in bases if not base or base**largest < _LARGEST_TOTAL)
     closest = min(bases, key=lambda base: _inequality(_totals(sample, base)))
     if _inequality(_totals(sample, closest)) < _SAME_TOTAL:
         return _as_log(sample, closest) if closest else Values("linear")

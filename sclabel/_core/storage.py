@@ -55,24 +55,26 @@ def read_rows(matrix: Matrix, rows: Ints, dtype: type[np.floating[Any]]) -> RawB
     """Read the ascending, distinct `rows` of a matrix that is not a dask array."""
     start, stop = int(rows[0]), int(rows[-1]) + 1
     if stop - start == len(rows):
-        if sparse.issparse(matrix) and matrix.format == "csr":
-            return _view(matrix, start, stop, dtype)
-        block = matrix[start:stop]
-    elif is_in_memory(matrix) or stop - start > _WORTH_SKIPPING * len(rows):
-        block = matrix[rows]
-    else:
-        block = matrix[start:stop][rows - start]
-    if sparse.issparse(block):
-        return _view(block.tocsr(), 0, len(rows), dtype)
-    return RawBlock(*_compress(np.ascontiguousarray(block, dtype=dtype)))
+        return _read_span(matrix, start, stop, dtype)
+    if is_in_memory(matrix) or stop - start > _WORTH_SKIPPING * len(rows):
+        return _read_span(matrix[rows], 0, len(rows), dtype)
+    span = sparse.csr_array(tuple(_read_span(matrix, start, stop, dtype)), shape=(stop - start, matrix.shape[1]))
+    return _read_span(span[rows - start], 0, len(rows), dtype)
 
 
-def _view(matrix: Matrix, start: int, stop: int, dtype: type[np.floating[Any]]) -> RawBlock:
-    first, last = matrix.indptr[start], matrix.indptr[stop]
+def _read_span(matrix: Matrix, start: int, stop: int, dtype: type[np.floating[Any]]) -> RawBlock:
+    if not hasattr(matrix, "format"):
+        return RawBlock(*_compress(np.ascontiguousarray(matrix[start:stop], dtype=dtype)))
+    # On disk, the three arrays are sliced directly: anndata's own slicing takes longer than the reading does.
+    data, indices, indptr = (
+        getattr(matrix, name) if is_in_memory(matrix) else matrix.group[name] for name in RawBlock._fields
+    )
+    indptr = indptr[start : stop + 1]
+    first, last = int(indptr[0]), int(indptr[-1])
     return RawBlock(
-        np.ascontiguousarray(matrix.data[first:last], dtype=dtype),
-        np.ascontiguousarray(matrix.indices[first:last], dtype=np.int32),
-        (matrix.indptr[start : stop + 1] - first).astype(np.int32),
+        np.ascontiguousarray(data[first:last], dtype=dtype),
+        np.ascontiguousarray(indices[first:last], dtype=np.int32),
+        (indptr - first).astype(np.int32),
     )
 
 

@@ -61,6 +61,8 @@ def prepare_rows(
     rows = matched.cells.on("linear") if rescale else matched.cells
     if groups is not None:
         means = group_means(rows, groups.codes, len(groups.names))
+        if rescale:  # The last bits depend on how the cells were stored and cut, and must not break ties.
+            means[:] = means.astype(np.float32)
         rows = Cells.of(
             means, Values("linear") if rescale else expression.values, n_threads=rows.n_threads, genes=rows.genes
         )
@@ -85,14 +87,14 @@ def score(
     adata: AnnData,
     markers: Any,
     scorer: Scorer,
-    *,
     groupby: str | None,
     layer: str | None,
     orthologs: Orthologs,
     key: str,
-    rng: Seed = 0,
     n_jobs: int | None,
-    rescale: bool,
+    *,
+    rng: Seed = 0,
+    rescale: bool = False,
 ) -> None:
     """Score, call and store. With `rescale`, values are first brought to the scale that the scorer declares."""
     check_key(adata, key)
@@ -104,7 +106,7 @@ def score(
     rows = scoring.rows.on(scorer.scale) if rescale else scoring.rows
     check_rows(scorer, rows.n_cells)
     weights = matched.sets.weights
-    if scorer.ignores_negative and len(unused := np.unique(weights.indices[weights.data < 0])):
+    if not scorer.uses_negative and len(unused := np.unique(weights.indices[weights.data < 0])):
         notify(f"{scorer.name} does not use negative markers: {some(matched.listed[unused])}. The default does.")
     what = f"Scoring {rows.n_cells:,} rows for {len(matched.types):,} sets"
     require_memory(16.0 * rows.n_cells * len(matched.types), what, "Pass groupby=, or use fewer sets.")

@@ -25,7 +25,6 @@ class AUCell(Scorer):
     """AUCell. :func:`sclabel.tl.aucell` describes the options."""
 
     name = "aucell"
-    ignores_negative = True
 
     max_rank: int | None = None
 

@@ -17,7 +17,6 @@ class CelliDMarkers(SignatureOptions, Scorer):
 
     name: ClassVar[str] = "cellid"
     relative: ClassVar[bool] = True
-    ignores_negative: ClassVar[bool] = True
 
     def score(self, rows: Cells, sets: GeneSets, rng: np.random.Generator) -> Scores:
         """Draw signatures from the variable genes and the markers, so that no marker is lost."""

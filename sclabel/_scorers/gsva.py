@@ -42,7 +42,6 @@ class GSVA(Scorer):
     """Gene set variation analysis. :func:`sclabel.tl.gsva` describes the options."""
 
     name = "gsva"
-    ignores_negative = True
     relative = True
     ties_follow_gene_order = True
 

@@ -115,8 +115,8 @@ class Scorer(Options, ABC):
     """Scores use the other rows where there are any, though one row is enough."""
     max_rows: ClassVar[int | None] = None
     """Set where the method is defined for clusters only."""
-    ignores_negative: ClassVar[bool] = False
-    """The method has no place for negative markers, so the driver names them."""
+    uses_negative: ClassVar[bool] = False
+    """Negative markers count against a set. Otherwise the user is told that they are left out."""
     ties_follow_gene_order: ClassVar[bool] = False
     """The scorer's own function passes genes in the matrix's order, as the original breaks ties by it.
 

@@ -20,7 +20,6 @@ class SsGSEA(Scorer):
     """Single-sample GSEA. :func:`sclabel.tl.ssgsea` describes the options."""
 
     name = "ssgsea"
-    ignores_negative = True
     ties_follow_gene_order = True
 
     alpha: float = 0.25

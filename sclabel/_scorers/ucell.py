@@ -21,6 +21,7 @@ class UCell(Scorer):
     """UCell. :func:`sclabel.tl.ucell` describes the options."""
 
     name = "ucell"
+    uses_negative = True
 
     max_rank: int = 1500
     negative_weight: float = 1.0

@@ -62,15 +62,5 @@ def annotate(
     >>> sl.get.labels(query, "annotate").loc["4", "label"]
     'B cell'
     """
-    score(
-        adata,
-        markers,
-        look_up_method(method, SCORERS, Scorer),
-        groupby=groupby,
-        layer=layer,
-        orthologs=orthologs,
-        key=key_added,
-        rng=rng,
-        n_jobs=n_jobs,
-        rescale=True,
-    )
+    scorer = look_up_method(method, SCORERS, Scorer)
+    score(adata, markers, scorer, groupby, layer, orthologs, key_added, n_jobs, rng=rng, rescale=True)

@@ -55,15 +55,4 @@ def cibersort(
     1.0
     """
     scorer = Cibersort(binarise=binarise, n_permutations=n_permutations)
-    score(
-        adata,
-        markers,
-        scorer,
-        groupby=groupby,
-        layer=layer,
-        orthologs=orthologs,
-        key=key_added,
-        rng=rng,
-        n_jobs=n_jobs,
-        rescale=False,
-    )
+    score(adata, markers, scorer, groupby, layer, orthologs, key_added, n_jobs, rng=rng)

@@ -69,15 +69,4 @@ def gsea(
     scorer = GSEA(
         weight=weight, weigh_zeros=weigh_zeros, universe=universe, n_permutations=n_permutations, min_pvalue=min_pvalue
     )
-    score(
-        adata,
-        markers,
-        scorer,
-        groupby=groupby,
-        layer=layer,
-        orthologs=orthologs,
-        key=key_added,
-        rng=rng,
-        n_jobs=n_jobs,
-        rescale=False,
-    )
+    score(adata, markers, scorer, groupby, layer, orthologs, key_added, n_jobs, rng=rng)

@@ -64,14 +64,4 @@ def gsva(
     True
     """
     scorer = GSVA(kernel=kernel, tau=tau, max_diff=max_diff, abs_ranking=abs_ranking, sparse=sparse)
-    score(
-        adata,
-        markers,
-        scorer,
-        groupby=groupby,
-        layer=layer,
-        orthologs=orthologs,
-        key=key_added,
-        n_jobs=n_jobs,
-        rescale=False,
-    )
+    score(adata, markers, scorer, groupby, layer, orthologs, key_added, n_jobs)

@@ -52,14 +52,4 @@ def metaneighbor(
     True
     """
     scorer = MetaNeighbor(binarise=binarise, unmeasured_as_zero=unmeasured_as_zero)
-    score(
-        adata,
-        markers,
-        scorer,
-        groupby=groupby,
-        layer=layer,
-        orthologs=orthologs,
-        key=key_added,
-        n_jobs=n_jobs,
-        rescale=False,
-    )
+    score(adata, markers, scorer, groupby, layer, orthologs, key_added, n_jobs)

@@ -58,14 +58,4 @@ def ora(
     True
     """
     scorer = ORA(cutoff=cutoff, n_top=n_top, universe=universe)
-    score(
-        adata,
-        markers,
-        scorer,
-        groupby=groupby,
-        layer=layer,
-        orthologs=orthologs,
-        key=key_added,
-        n_jobs=n_jobs,
-        rescale=False,
-    )
+    score(adata, markers, scorer, groupby, layer, orthologs, key_added, n_jobs)

@@ -51,14 +51,4 @@ def ssgsea(
     True
     """
     scorer = SsGSEA(alpha=alpha, normalize=normalize)
-    score(
-        adata,
-        markers,
-        scorer,
-        groupby=groupby,
-        layer=layer,
-        orthologs=orthologs,
-        key=key_added,
-        n_jobs=n_jobs,
-        rescale=False,
-    )
+    score(adata, markers, scorer, groupby, layer, orthologs, key_added, n_jobs)

@@ -55,14 +55,4 @@ def ucell(
     True
     """
     scorer = UCell(max_rank=max_rank, negative_weight=negative_weight, missing_genes=missing_genes)
-    score(
-        adata,
-        markers,
-        scorer,
-        groupby=groupby,
-        layer=layer,
-        orthologs=orthologs,
-        key=key_added,
-        n_jobs=n_jobs,
-        rescale=False,
-    )
+    score(adata, markers, scorer, groupby, layer, orthologs, key_added, n_jobs)

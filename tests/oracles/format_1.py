@@ -30,4 +30,4 @@ for method in METHODS:
 sl.tl.annotate(query, synthetic.MARKERS, groupby="cluster")
 sl.tl.gsea(query, synthetic.MARKERS, groupby="cluster")
 sl.tl.evaluate(query, ["default", "annotate"], "cell_type")
-query.write_h5ad(folder / "result.h5ad", compression="gzip")
+query.write_h5ad(folder / "result.h5ad")

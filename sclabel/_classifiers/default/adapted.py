@@ -54,8 +54,10 @@ def label_together(discriminant: Discriminant, query: Cells, rng: np.random.Gene
     """Label the cells by the reference and by one another."""
     size = min(query.n_cells, _SAMPLE_CELLS, affordable(query, _SAMPLE_VALUES))
     rows = np.sort(rng.choice(query.n_cells, size, replace=False))
-    sample = query.take(rows).sparse()
-    genes = np.concatenate([discriminant.markers, np.setdiff1d(variable_genes(sample), discriminant.markers)])
+    sampled = query.take(rows)
+    sample = sampled.memo("sample", sampled.sparse)
+    variable = sampled.memo("variable genes of the sample", functools.partial(variable_genes, sample))
+    genes = np.concatenate([discriminant.markers, np.setdiff1d(variable, discriminant.markers)])
     sample = sample[:, genes]
     filled = np.diff(sample.indptr) > 0
     if not filled.any():

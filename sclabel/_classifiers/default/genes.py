@@ -6,6 +6,8 @@ from scipy.sparse import csr_array
 from sclabel._classifiers.default.rows import TINY, averager, largest, squared, squares
 from sclabel._classifiers.default.summary import Summary
 from sclabel._core.calls import Floats, Ints
+from sclabel._core.cells import Cells
+from sclabel._kernels.group_stats import group_stats
 
 _PER_PAIR = 20
 """Markers that each type gets against each rival."""
@@ -48,13 +50,14 @@ def _variances(summary: Summary) -> Floats:
 
 def variable_genes(cells: csr_array) -> Ints:
     """Return the genes whose variance most exceeds that of genes with a like mean."""
-    n_cells, n_genes = cells.shape
-    means = np.bincount(cells.indices, cells.data, n_genes) / n_cells
+    n_cells = cells.shape[0]
+    stats = group_stats(Cells.of(cells), np.zeros(n_cells, dtype=np.int64), 1)
+    means = stats.means[0]
     seen = np.flatnonzero(means)
     if len(seen) <= _N_VARIABLE:
         return seen
     means = means[seen]
-    dispersions = np.bincount(cells.indices, cells.data**2, n_genes)[seen] / n_cells / means - means
+    dispersions = stats.variances[0, seen] * (1 - 1 / n_cells) / means
     for alike in np.array_split(np.argsort(means, kind="stable"), _EXPRESSION_BINS):
         dispersions[alike] -= np.median(dispersions[alike])
     return seen[largest(dispersions * np.sqrt(means), _N_VARIABLE)]

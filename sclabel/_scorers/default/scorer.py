@@ -40,6 +40,7 @@ class MarkerDefault(Scorer):
     """
 
     name: ClassVar[str] = "default"
+    uses_negative: ClassVar[bool] = True
     adapts: ClassVar[bool] = True
 
     def score(self, rows: Cells, sets: GeneSets, rng: np.random.Generator) -> Scores:
