@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
+from sclabel._classifiers.simulation import draw_cells
 from sclabel._classifiers.spec import Classifier, Reference, State, pack, unpack
 from sclabel._core.calls import Bools, Floats, Ints
 from sclabel._core.cells import Cells
@@ -113,15 +114,12 @@ def coarse(values: Floats, steps: int = _STEPS_PER_LOG) -> Floats:
 
 
 def _as_single_cells(reference: Reference, rng: np.random.Generator) -> Reference:
-    """Draw cells from bulk profiles, since a model that never saw a dropout cannot read one."""
-    profiles = np.expm1(coarse(reference.cells.dense().astype(np.float64), 4 * _STEPS_PER_LOG)) / TOTAL
-    blocks = []
-    for label, own in enumerate(map(np.random.default_rng, rng.integers(2**32, size=len(reference.types)))):
-        rows = np.resize(own.permutation(np.flatnonzero(reference.labels == label)), _SIMULATED_CELLS)
-        depths = np.geomspace(*_SIMULATED_DEPTHS, _SIMULATED_CELLS)[:, None]
-        blocks.append(csr_array(own.poisson(profiles[rows] * depths) * (TOTAL / depths), dtype=np.float32).log1p())
-    cells = Cells.of(vstack(blocks, format="csr"), n_threads=reference.cells.n_threads).on("log")
-    labels = np.repeat(np.arange(len(blocks)), _SIMULATED_CELLS)
+    """Return simulated cells in place of bulk profiles."""
+    logs, depths = reference.cells.sparse(), np.geomspace(*_SIMULATED_DEPTHS, _SIMULATED_CELLS, dtype=np.float32)
+    logs.data = coarse(logs.data, 4 * _STEPS_PER_LOG)
+    counts, drawn = draw_cells(logs, reference.labels, depths, lambda means: rng.spawn(1)[0].poisson(means))
+    counts.data *= np.repeat(np.resize(TOTAL / depths, len(drawn)), np.diff(counts.indptr))
+    cells, labels = Cells.of(counts.log1p(), n_threads=reference.cells.n_threads).on("log"), reference.labels[drawn]
     return Reference(cells, labels, reference.types, np.zeros_like(labels), bulk=False)
 
 

@@ -127,7 +127,7 @@ def _tally(data: Floats, indices: Ints, indptr: Ints, roles: Ints) -> tuple[Floa
     totals, detected, faults = np.zeros(n_rows), np.zeros((n_rows, 2), np.int32), 0
     for row in range(n_rows):
         values, genes = data[indptr[row] : indptr[row + 1]], indices[indptr[row] : indptr[row + 1]]
-        total, in_play, in_total = 0.0, 0, 0
+        total, in_play, in_total = 0.0, np.int32(0), np.int32(0)
         for at in range(len(values)):
             role = roles[np.uint32(genes[at])] if values[at] != 0 else np.int32(0)
             total += values[at] * np.float32(role & 1)

@@ -63,9 +63,9 @@ def prepare_rows(
         means = group_means(rows, groups.codes, len(groups.names))
         if rescale:  # The last bits depend on how the cells were stored and cut, and must not break ties.
             means[:] = means.astype(np.float32)
-        rows = Cells.of(
-            means, Values("linear") if rescale else expression.values, n_threads=rows.n_threads, genes=rows.genes
-        )
+        # Means of values per 10,000 are not normalised again, which would inflate a matrix that was cut to some genes.
+        values = Values("linear", factor=1.0) if rescale else expression.values
+        rows = Cells.of(means, values, n_threads=rows.n_threads, genes=rows.genes)
     return Scoring(matched, groups, rows)
 
 

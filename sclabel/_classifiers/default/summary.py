@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from sclabel._classifiers.default.rows import affordable, averager
 from sclabel._classifiers.learner import thin_large_types
+from sclabel._classifiers.simulation import draw_cells
 from sclabel._classifiers.spec import Reference, State, pack, unpack
 from sclabel._core.calls import Bools, Floats, Ints
 from sclabel._core.cells import Cells
-from sclabel._core.scale import TOTAL
 from sclabel._kernels.group_stats import group_means
 
 _CELLS_PER_TYPE = 300
@@ -71,18 +71,15 @@ class Summary:
         return Summary(np.maximum(means, 0), examples, labels, self.sources[kept], self.bulk)
 
     def as_single_cells(self, rng: np.random.Generator) -> "Summary":
-        """Draw cells from bulk profiles, since a model that never saw a dropout cannot read one."""
+        """Return simulated cells in place of bulk profiles."""
         if not self.bulk:
             return self
         n_types, n_genes = self.means.shape
-        depths = n_genes * np.geomspace(*_COUNTS_PER_GENE, _SIMULATED_CELLS, dtype=np.float32)[:, None]
-        rows = [np.resize(np.flatnonzero(self.labels == label), _SIMULATED_CELLS) for label in range(n_types)]
-        blocks = []
-        for own in rows:
-            expected = np.expm1(self.examples[own].toarray()) * (depths / TOTAL)
-            # Rounded at random. Unlike Poisson draws, one value's last bit cannot change all the draws after it.
-            blocks.append(csr_array(np.floor(expected + rng.random(expected.shape, dtype=np.float32))))
-        examples = Cells.of(vstack(blocks, format="csr").log1p()).on("log").renormalised().sparse()
-        drawn = np.concatenate(rows)
+        depths = n_genes * np.geomspace(*_COUNTS_PER_GENE, _SIMULATED_CELLS, dtype=np.float32)
+        # Rounded at random. Unlike Poisson draws, one value's last bit cannot change all the draws after it.
+        counts, drawn = draw_cells(
+            self.examples, self.labels, depths, lambda means: np.floor(means + rng.random(means.shape, np.float32))
+        )
+        examples = Cells.of(counts.log1p()).on("log").renormalised().sparse()
         means = (averager(self.labels[drawn], n_types) @ examples).toarray()
         return Summary(means, examples, self.labels[drawn], self.sources[drawn], bulk=False)
