@@ -1,5 +1,6 @@
 """The default marker method."""
 
+import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
@@ -189,10 +190,12 @@ def test_strength_follows_the_documented_formula():
     levels = y**1.5 / np.sqrt(y.max(axis=0) + 0.2) @ w.clip(min=0).T
     levels /= levels.max(axis=0).clip(min=1)
     distinct = np.mean([np.clip(max(own - np.median(levels, axis=0)) / 0.3, 0, 1) for own in levels])
+    shared = np.mean([own / max(*own, 0.3) for own in levels], axis=0).max()
+    lineage = 1 - 0.85 * np.clip((shared - 0.75) / 0.15, 0, 1)
     levels = np.column_stack([levels, [0.3] * 6])
     directions = levels / np.linalg.norm(levels, axis=1, keepdims=True)
     spread = distinct**3 * np.mean([np.sum((one - other) ** 2) for one in directions for other in directions])
-    diversity = spread**1.5 / (spread**1.5 + 0.14**1.5)
+    diversity = lineage * spread**1.5 / (lineage * spread**1.5 + 0.14**1.5)
     baseline = diversity * np.minimum(np.median(y, axis=0), (y.min(axis=0) + y.max(axis=0)) / 2)
     excess = np.maximum(y - baseline, 0) ** 1.5 / np.sqrt(y.max(axis=0) + 0.2)
     excess -= 0.5 * excess.sum(axis=1, keepdims=True) / (30 + 10)
@@ -214,3 +217,12 @@ def test_real_cells_are_as_often_right_as_their_confidence_says(pbmc):
     assert right.mean() > 0.8
     assert abs(labels["confidence"].mean() - right.mean()) < 0.1
     assert labels["confidence"][right].mean() > labels["confidence"][~right].mean()
+
+
+@pytest.mark.parametrize("derived", [False, True])
+def test_five_kinds_of_real_t_cell_stay_t_cells(pbmc, derived):
+    cells = ad.concat([pbmc.query, pbmc.reference])
+    markers = sl.tl.derive_markers(pbmc.reference, "cell_type") if derived else pbmc.markers
+    t_cells = cells[cells.obs["cell_type"] == "T cell"].copy()
+    sl.tl.annotate(t_cells, markers, groupby="bulk_labels")
+    assert list(sl.get.labels(t_cells, "annotate")["best"]) == ["T cell"] * 5

@@ -29,7 +29,7 @@ _MARKERS = {
     "Progenitor": ["PRSS57", "SPINK2", "CYTL1", "EGFL7", "GATA2"],
     "T cell": ["CD3D", "CD3E", "CD3G", "CD2", "IL7R", "CD27"],
 }
-_NEGATIVE = {"NK cell": ["CD3D"]}
+_NEGATIVE = {"NK cell": ["CD3D", "CD3E", "CD3G"]}
 
 
 class Example(NamedTuple):

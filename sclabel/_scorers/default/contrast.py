@@ -18,6 +18,12 @@ OWN_SET_LEVEL, DISTINCT_POWER = 0.3, 3
 
 Among T cells the cytotoxic ones have such a set. The others have only what all share, which must not become baseline.
 """
+SHARED_LEVELS, LINEAGE_ODDS = (0.75, 0.9), 0.15
+"""A set that is about the top one in every profile names their lineage, and the other sets then mark its states.
+
+As its mean share of the top level rises over this range, the odds of diversity fall to this share. A whole tissue has
+odds to spare, so a list of genes that every cell expresses does not undo it.
+"""
 PEAK_FLOOR = 0.2
 """Dividing by the root of its peak lets a faint marker count much like an abundant one. This keeps out noise."""
 CENTRING = 0.5
@@ -118,4 +124,6 @@ def _diversity(levels: Floats, profiles: Profiles) -> float:
     own_set = (levels - np.median(levels, axis=0)).max(axis=1) / OWN_SET_LEVEL
     distinct = np.average(own_set.clip(0, 1), weights=profiles.sizes) ** DISTINCT_POWER
     odds = (spread * distinct * profiles.reality / HALF_DIVERSITY) ** DIVERSITY_POWER
+    shared = (levels / np.maximum(levels.max(axis=1, keepdims=True), NO_SET_LEVEL)).mean(axis=0).max()
+    odds *= np.interp(shared, SHARED_LEVELS, (1, LINEAGE_ODDS))
     return float(odds / (1 + odds))
