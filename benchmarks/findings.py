@@ -47,7 +47,9 @@ def main() -> None:
         shares = pair.reference.obs[LABELS].value_counts(normalize=True)
         capped.append(by_cap(runs))
         rare.append(by_cap(per_type[per_type["type"].isin(shares.index[shares < RARE])]))
-        genes.append(sweep(pair, pair.reference, max_cells=[], n_genes=GENES)[0])
+        runs = sweep(pair, pair.reference, max_cells=[], n_genes=GENES)[0]
+        # A pair that shares fewer genes than the largest number uses them all.
+        genes.append(runs.assign(n_genes=runs["n_genes"].where(runs["n_genes"].isin(GENES), max(GENES))))
     references: dict[str, dict[str, object]] = {}
     for pair in every:
         source, query = pair.name.split(" > ")

@@ -146,7 +146,7 @@ def test_stray_counts_do_not_split_many_cells_of_one_type():
 
 def test_a_cell_is_not_assigned_on_its_pool_alone():
     adata = cells(T=50, B=50)
-    counts = adata.to_df()
+    counts = pd.DataFrame(adata.X.toarray(), adata.obs_names, GENES)
     counts.loc["0", GENES[:12]] = 0
     labels = annotate(AnnData(counts))
     assert labels.loc["0", "status"] == "novel"

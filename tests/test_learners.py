@@ -161,6 +161,7 @@ def test_every_type_gets_genes():
     assert np.bincount(highest).min() >= 3
 
 
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")  # Its successor is missing before scikit-learn 1.10.
 def test_logistic_equals_scikit_learn(split):
     values, labels, query, _ = split
     method = Logistic(n_genes=100)

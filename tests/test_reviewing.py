@@ -141,7 +141,11 @@ def test_markers_object_to_a_wrong_label(pbmc):
     sl.tl.review(query, "call", "cell_type", pbmc.markers)
     table = sl.get.review(query)
     assert table.index[0] == "T cell"
-    assert table.iloc[0][["flags", "contradicting", "marker_label"]].tolist() == ["markers", "CD3D", "T cell"]
+    assert table.iloc[0][["flags", "contradicting", "marker_label"]].tolist() == [
+        "markers",
+        "CD3D, CD3E, CD3G",
+        "T cell",
+    ]
     assert "FGFBP2" in table.loc["T cell", "missing"]
     assert "CD79A" in table.loc["B cell", "supporting"]
     assert table.loc["B cell", "flags"] == ""
