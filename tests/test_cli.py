@@ -159,5 +159,5 @@ def test_help_imports_nothing_heavy_and_names_real_methods():
         [sys.executable, "-X", "importtime", "-m", "sclabel", "--help"], capture_output=True, check=True
     )
     assert b"numpy" not in result.stderr
-    assert set(parser._TRANSFER_METHODS.replace(" or", ",").split(", ")) <= set(CLASSIFIERS)
-    assert set(parser._MARKER_METHODS.replace(" or", ",").split(", ")) <= set(SCORERS)
+    assert set(parser._TRANSFER_METHODS.replace(" or ", ", ").split(", ")) <= set(CLASSIFIERS)
+    assert set(parser._MARKER_METHODS.replace(" or ", ", ").split(", ")) <= set(SCORERS)
