@@ -10,9 +10,11 @@ from sclabel._core.jit import jit
 
 # A tile's shape is fixed, so that its rounding cannot depend on the number of threads.
 _TILE_POINTS = 256
-_TILE_TARGETS = 512
+_TILE_TARGETS = 2048
 _RUN = 32
 """Targets that are compared at once with a point's farthest neighbour. Most runs hold no nearer one."""
+_KEYS_PER_RUN = 14
+"""With over twice as many heaps as neighbours, few neighbours share a heap."""
 
 
 def nearest(points: Floats, targets: Floats, k: int, n_threads: int = 1) -> tuple[Ints, Floats]:
@@ -65,9 +67,10 @@ def _search(chunk: Floats, *, origin: Floats, targets: Floats, extended: Floats,
 def _keep_smallest(tile: Floats, first_row: int, keys: Floats, rows: Ints) -> None:
     """Merge each row of the tile into that point's ascending keys."""
     last, width = keys.shape[1] - 1, tile.shape[1]
+    least = np.empty(_RUN * (1 + keys.shape[1] // _KEYS_PER_RUN), tile.dtype)
     for point in range(len(tile)):
         values, own_keys, own_rows = tile[point], keys[point], rows[point]
-        limit = own_keys[last]
+        limit = _first_limit(values, last, least) if first_row == 0 and width >= len(least) else own_keys[last]
         for start in range(0, width, _RUN):
             nearer = np.uint32(0)  # One bit for each target of the run.
             if start + _RUN <= width:
@@ -81,7 +84,29 @@ def _keep_smallest(tile: Floats, first_row: int, keys: Floats, rows: Ints) -> No
                 nearer = rest
                 if values[target] < limit:
                     _insert(own_keys, own_rows, last, values[target], first_row + target)
-                    limit = own_keys[last]
+                    limit = min(limit, own_keys[last])
+
+
+@jit
+def _first_limit(values: Floats, last: int, least: Floats) -> float:
+    """Return a value that more than `last` of the values are below, and not many more.
+
+    The values are dealt into a few heaps, whose least ones are ranked. It takes no branch, unlike an insertion.
+    """
+    n_heaps = len(least)
+    for heap in range(n_heaps):
+        least[heap] = values[heap]
+    for start in range(n_heaps, len(values) - n_heaps + 1, n_heaps):
+        dealt = values[start:]
+        for heap in range(n_heaps):
+            least[heap] = min(least[heap], dealt[heap])
+    limit = least.dtype.type(np.inf)
+    for candidate in least:
+        n_below = np.int32(0)
+        for heap in range(n_heaps):
+            n_below = np.int32(n_below + np.int32(least[heap] < candidate))
+        limit = min(limit, candidate) if n_below > last else limit
+    return limit
 
 
 _BIT_POSITION = np.zeros(37, dtype=np.int64)

@@ -13,7 +13,7 @@ def check_against_all_distances(points, targets, k, n_threads=1):
     np.testing.assert_allclose(distances, np.take_along_axis(every, expected, axis=1), rtol=1e-6)
 
 
-@pytest.mark.parametrize(("n_points", "n_targets", "k"), [(600, 1100, 30), (1, 7, 50), (5, 1, 1), (0, 4, 2), (3, 0, 2)])
+@pytest.mark.parametrize(("n_points", "n_targets", "k"), [(600, 2200, 30), (1, 7, 50), (5, 1, 1), (0, 4, 2), (3, 0, 2)])
 def test_finds_the_nearest_far_from_the_origin(n_points, n_targets, k):
     rng = np.random.default_rng(0)
     check_against_all_distances(rng.normal(1e8, size=(n_points, 6)), rng.normal(1e8, size=(n_targets, 6)), k)
