@@ -43,8 +43,8 @@ def pearson_residuals(counts: Cells, batches: Ints, theta: float, clip: float | 
     shares = moments[..., 0] / np.maximum(moments[..., 0].sum(axis=1, keepdims=True), np.finfo(float).tiny)
 
     # Every count is first taken to be zero; the second pass then corrects for those that are not.
-    as_zeros = functools.partial(_as_if_zero, totals, batches, shares, 1 / theta, clip)
-    sums = np.array(list(counts.spread(as_zeros, range(n_batches))))
+    as_zeros = functools.partial(_as_if_zero, counts, 1 / theta, clip)
+    sums = np.array(list(counts.spread(lambda at: as_zeros(totals[batches == at], shares[at]), range(n_batches))))
     for present, partial in counts.map(functools.partial(_corrections, shares, 1 / theta, clip), batches, totals):
         sums[present] += partial
     sums /= np.maximum(sizes, 1)[:, None, None]
@@ -64,11 +64,12 @@ def _count_moments(block: csr_array, batches: Ints) -> tuple[Ints, Floats, Float
     return present, moments, totals
 
 
-def _as_if_zero(totals: Floats, batches: Ints, shares: Floats, dispersion: float, clip: float, batch: int) -> Floats:
+def _as_if_zero(counts: Cells, dispersion: float, clip: float, totals: Floats, shares: Floats) -> Floats:
     """Return genes x 2: the sums of z and z squared if all counts were zero, from the distinct totals and shares."""
-    levels, repeats = np.unique(totals[batches == batch], return_counts=True)
-    distinct, position = np.unique(shares[batch], return_inverse=True)
-    return _sum_zeros(levels, repeats.astype(np.float64), distinct, dispersion, clip)[position]
+    levels, repeats = np.unique(totals, return_counts=True)
+    distinct, position = np.unique(shares, return_inverse=True)
+    add_up = functools.partial(_sum_zeros, levels, repeats.astype(np.float64), dispersion, clip)
+    return np.concatenate(list(counts.spread(add_up, np.array_split(distinct, counts.n_threads))))[position]
 
 
 def _corrections(
@@ -94,7 +95,7 @@ def _add_counts(moments: Floats, totals: Floats, data: Floats, indices: Ints, in
 
 
 @jit_unordered
-def _sum_zeros(totals: Floats, repeats: Floats, shares: Floats, dispersion: float, clip: float) -> Floats:
+def _sum_zeros(totals: Floats, repeats: Floats, dispersion: float, clip: float, shares: Floats) -> Floats:
     sums = np.zeros((len(shares), 2))
     for gene in range(len(shares)):
         first, second = 0.0, 0.0
@@ -119,14 +120,19 @@ def _add_corrections(
     dispersion: float,
     clip: float,
 ) -> None:
+    firsts, seconds = np.empty(shares.shape[1]), np.empty(shares.shape[1])
     for row in range(len(batches)):
         if batches[row] >= 0:
             own, share, total = sums[batches[row]], shares[batches[row]], totals[row]
-            for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                gene = np.uint32(indices[at])
-                mean = total * share[gene]
+            counts, genes = data[indptr[row] : indptr[row + 1]], indices[indptr[row] : indptr[row + 1]]
+            for at in range(len(genes)):
+                firsts[at] = total * share[np.uint32(genes[at])]
+            for at in range(len(genes)):  # A loop without look-ups, so that the roots are vectorised.
+                mean = firsts[at]
                 precision = 1 / np.sqrt(mean + mean * mean * dispersion)
-                residual = min(max((data[at] - mean) * precision, -clip), clip)
+                residual = min(max((counts[at] - mean) * precision, -clip), clip)
                 at_zero = max(-mean * precision, -clip)
-                own[gene, 0] += residual - at_zero
-                own[gene, 1] += residual * residual - at_zero * at_zero
+                firsts[at], seconds[at] = residual - at_zero, residual * residual - at_zero * at_zero
+            for at in range(len(genes)):
+                own[np.uint32(genes[at]), 0] += firsts[at]
+                own[np.uint32(genes[at]), 1] += seconds[at]
