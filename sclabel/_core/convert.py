@@ -48,18 +48,22 @@ class Converter:
     def read(self, matrix: Matrix, rows: Ints) -> tuple[csr_array, Ints]:
         """Return the block of `rows`, and how many genes each has detected: in play, and in its total."""
         raw = self.read_raw(matrix, rows)
-        if not _within(raw.data, *self.bounds):
+        n_outside, n_zeros = _survey(raw.data, *self._limits)
+        if n_outside:
             raise BadValuesError
+        if n_zeros:
+            raw = _without_zeros(raw, len(self.columns))
         base, factor = self.values.base, None if self.own_totals else self.values.factor
         as_stored = self.scale == "given" or (self.scale == "log" and base == math.e and factor == 1)
         needs_totals = self.scale in ("linear", "log") and factor is None
         # Totals need all genes un-logged; otherwise only the genes that are kept are worth it.
         data = self._unlog(raw.data) if base and needs_totals else raw.data
-        totals, detected, tidy = _tally(data, raw.indices, raw.indptr, self._roles)
-        block = self._select(raw._replace(data=data), tidy=tidy)
+        totals, detected = self._tally(raw._replace(data=data), with_totals=needs_totals)
+        block = self._select(raw._replace(data=data))
         if base and not needs_totals and not as_stored:
             block.data = self._unlog(block.data)
-        if (self._merges or not tidy) and _has_repeats(block.indices, block.indptr, self.n_columns):
+        may_repeat = self._merges or not _ascend(raw.indices, raw.indptr)
+        if may_repeat and _has_repeats(block.indices, block.indptr, self.n_columns):
             self._sum_repeats(block, are_logs=as_stored and base is not None)
         if self.scale == "counts":
             smallest = _smallest(raw.data, raw.indices, raw.indptr, self.in_total)
@@ -79,13 +83,18 @@ class Converter:
             lifted = lift_log_l2(csr_array(tuple(raw), shape=(len(rows), len(self.columns))))
             return read_rows(lifted, np.arange(len(rows)), self.dtype)
         used = self.in_total | (self.columns != DROPPED)
-        if used.all() or _within(raw.data, *self.bounds):
+        if used.all() or not _survey(raw.data, *self._limits)[0]:
             return raw
         return raw._replace(data=np.where(used[raw.indices], raw.data, 0))
 
     @functools.cached_property
-    def _roles(self) -> Ints:
-        return (self.in_total + 2 * self.in_play).astype(np.int32)
+    def _limits(self) -> Floats:
+        return np.array(self.bounds, dtype=self.dtype)
+
+    @functools.cached_property
+    def _marks(self) -> Ints:
+        """Each gene's `in_play` and `in_total` as the halves of one number, so that one addition counts both."""
+        return np.column_stack([self.in_play, self.in_total]).astype(np.int32).view(np.int64).ravel()
 
     @functools.cached_property
     def _merges(self) -> bool:
@@ -95,8 +104,18 @@ class Converter:
     def _keeps_all(self) -> bool:
         return np.array_equal(self.columns, np.arange(len(self.columns)))
 
-    def _select(self, raw: RawBlock, *, tidy: bool) -> csr_array:
-        arrays = tuple(array.copy() for array in raw) if tidy and self._keeps_all else _gather(*raw, self.columns)
+    def _tally(self, raw: RawBlock, *, with_totals: bool) -> tuple[Floats, Ints]:
+        """Return each row's total, if it is wanted, and its detected genes."""
+        totals, all_count = np.zeros(len(raw.indptr) - 1), self.in_total.all()
+        detected = np.repeat(np.diff(raw.indptr), 2).reshape(-1, 2)
+        if not (all_count and self.in_play.all()):
+            _count_marked(raw.indices, raw.indptr, self._marks, detected.view(np.int64).ravel())
+        if with_totals:
+            _add_up(*raw, np.empty(0, self.dtype) if all_count else self.in_total.astype(self.dtype), totals)
+        return totals, detected
+
+    def _select(self, raw: RawBlock) -> csr_array:
+        arrays = tuple(array.copy() for array in raw) if self._keeps_all else _gather(*raw, self.columns)
         return csr_array(arrays, shape=(len(raw.indptr) - 1, self.n_columns))
 
     def _unlog(self, logs: Floats) -> Floats:
@@ -112,46 +131,62 @@ class Converter:
             block.data = np.log1p(block.data) / math.log(self.values.base or math.e)
 
 
-@jit_unordered
-def _within(data: Floats, low: float, high: float) -> bool:
-    inside = 0
+def _without_zeros(raw: RawBlock, n_columns: int) -> RawBlock:
+    block = csr_array(tuple(raw), shape=(len(raw.indptr) - 1, n_columns), copy=True)
+    block.eliminate_zeros()
+    return RawBlock(block.data, block.indices, block.indptr)
+
+
+@jit
+def _survey(data: Floats, low: float, high: float) -> tuple[int, int]:
+    """Count the values that are outside the bounds or NaN, and those that are zero."""
+    inside = zeros = np.int32(0)
     for at in range(len(data)):
-        inside += (data[at] >= low) & (data[at] <= high)
-    return inside == len(data)
+        inside = np.int32(inside + np.int32((data[at] >= low) & (data[at] <= high)))
+        zeros = np.int32(zeros + np.int32(data[at] == 0))
+    return len(data) - int(inside), int(zeros)
+
+
+@jit
+def _ascend(indices: Ints, indptr: Ints) -> bool:
+    faults = np.int32(0)
+    for row in range(len(indptr) - 1):
+        genes = indices[indptr[row] : indptr[row + 1]]
+        for at in range(len(genes) - 1):
+            faults |= np.int32(genes[at] >= genes[at + 1])
+    return bool(faults == 0)
+
+
+@jit
+def _count_marked(indices: Ints, indptr: Ints, marks: Ints, counts: Ints) -> None:
+    for row in range(len(counts)):
+        count = 0
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            count += marks[np.uint32(indices[at])]
+        counts[row] = count
 
 
 @jit_unordered
-def _tally(data: Floats, indices: Ints, indptr: Ints, roles: Ints) -> tuple[Floats, Ints, bool]:
-    """Return each row's total and detected genes, and whether all rows ascend and are without explicit zeros."""
-    n_rows = len(indptr) - 1
-    totals, detected, faults = np.zeros(n_rows), np.zeros((n_rows, 2), np.int32), 0
-    for row in range(n_rows):
-        values, genes = data[indptr[row] : indptr[row + 1]], indices[indptr[row] : indptr[row + 1]]
-        total, in_play, in_total = 0.0, np.int32(0), np.int32(0)
-        for at in range(len(values)):
-            role = roles[np.uint32(genes[at])] if values[at] != 0 else np.int32(0)
-            total += values[at] * np.float32(role & 1)
-            in_total += role & 1
-            in_play += role >> 1
-        for at in range(len(values)):  # Loops of their own, or none of the three is vectorised.
-            faults += values[at] == 0
-        for at in range(len(genes) - 1):
-            faults += genes[at] >= genes[at + 1]
-        totals[row], detected[row, 0], detected[row, 1] = total, in_play, in_total
-    return totals, detected, faults == 0
+def _add_up(data: Floats, indices: Ints, indptr: Ints, weights: Floats, totals: Floats) -> None:
+    """Sum each row, with each gene's weight if there are any."""
+    for row in range(len(totals)):
+        total = 0.0
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            total += data[at] * weights[np.uint32(indices[at])] if len(weights) else data[at]
+        totals[row] = total
 
 
 @jit
 def _gather(data: Floats, indices: Ints, indptr: Ints, columns: Ints) -> tuple[Floats, Ints, Ints]:
-    """Keep the nonzero entries of the wanted genes, under their new columns."""
+    """Keep the entries of the wanted genes, under their new columns."""
     kept_data, kept_indices = np.empty(len(data) + 1, data.dtype), np.empty(len(data) + 1, np.int32)
     kept_indptr = np.zeros(len(indptr), np.int32)
     size = np.uint64(0)  # Unsigned indices spare numba's check for negative ones.
     for row in range(len(indptr) - 1):
         for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            value, column = data[at], columns[np.uint32(indices[at])]
-            kept_data[size], kept_indices[size] = value, column
-            size += np.uint64((column >= 0) & (value != 0))
+            column = columns[np.uint32(indices[at])]
+            kept_data[size], kept_indices[size] = data[at], column
+            size += np.uint64(column >= 0)
         kept_indptr[row + 1] = size
     return kept_data[:size], kept_indices[:size], kept_indptr
 

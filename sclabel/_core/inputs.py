@@ -20,6 +20,7 @@ from sclabel._core.messages import logger, notify, some, suggest, warn
 from sclabel._core.scale import Values, recognise
 from sclabel._core.source import Source
 from sclabel._core.storage import Matrix, by_rows, is_dask, read_rows
+from sclabel._core.threads import count_threads
 
 _SAMPLE_RUNS, _RUN_ROWS = 6, 16
 """The scale is judged on a few runs of rows, spread over the matrix because it may join several samples."""
@@ -41,8 +42,9 @@ class Expression:
     rna: Bools
     values: Values
     row_values: float
+    n_threads: int
 
-    def cells(self, names: Any = None, *, n_threads: int, sort: bool = False) -> Cells:
+    def cells(self, names: Any = None, *, sort: bool = False) -> Cells:
         """Open the RNA features as given, under their `names` (by default ``var_names``); repeated names are summed."""
         names = np.asarray(self.var.index if names is None else names, dtype=object)
         columns = np.full(len(names), DROPPED, dtype=np.int32)
@@ -51,11 +53,11 @@ class Expression:
         n_rows = self.matrix.shape[0]
         detected = np.full((n_rows, 2), -1, dtype=np.int32)
         source = Source(self.matrix, self.name, np.arange(n_rows), converter, self.row_values, detected)
-        return Cells((source,), genes, n_threads)
+        return Cells((source,), genes, self.n_threads)
 
-    def columns_of(self, adata: AnnData, n_threads: int) -> tuple[Cells, Ints]:
+    def columns_of(self, adata: AnnData) -> tuple[Cells, Ints]:
         """Open the genes of ``adata.var`` as given, each on its own. Also return their positions in it."""
-        cells = self.cells(np.arange(len(self.var)), n_threads=n_threads)
+        cells = self.cells(np.arange(len(self.var)))
         if self.var.index.equals(adata.var_names):
             return cells, np.flatnonzero(self.rna)
         if self.var.index.has_duplicates or not adata.var_names.isin(self.var.index).all():
@@ -75,19 +77,25 @@ class Expression:
 
 
 def open_expression(
-    adata: AnnData, layer: str | None, owner: str = "adata", *, as_given: bool = False, want_counts: bool = False
+    adata: AnnData,
+    layer: str | None,
+    n_jobs: int | None,
+    owner: str = "adata",
+    *,
+    as_given: bool = False,
+    want_counts: bool = False,
 ) -> Expression:
     """Choose the matrix by the one rule: `layer` if given; else ``X``; else, if that is scaled, a layer or ``.raw``.
 
     With `as_given`, scaled values will do as a last resort. With `want_counts`, counts go before other usable values.
     """
     check_anndata(adata, owner)
-    slots = _slots(adata)
+    slots, n_threads = _slots(adata), count_threads(n_jobs)
     if layer is not None and layer not in slots:
         raise KeyError(f"layer={layer!r} is not a matrix of {owner}. {suggest(layer, slots)}")
     if not slots:
         raise ValueError(f"{owner} holds no expression: X is None, and there is no layer and no .raw.")
-    opened = (_open(adata, slot, slots[slot](), owner) for slot in (slots if layer is None else [layer]))
+    opened = (_open(adata, slot, slots[slot](), owner, n_threads) for slot in (slots if layer is None else [layer]))
     chosen = first = next(opened)
     if not first.values.usable or "X" not in slots or (want_counts and first.values.kind != "counts"):
         chosen = max([first, *opened], key=functools.partial(_merit, want_counts=want_counts))
@@ -114,15 +122,15 @@ def _slots(adata: AnnData) -> dict[str, Callable[[], Matrix]]:
     return slots | {name: functools.partial(adata.layers.get, name) for name in adata.layers if name is not None}
 
 
-def _open(adata: AnnData, slot: str, matrix: Matrix, owner: str) -> Expression:
+def _open(adata: AnnData, slot: str, matrix: Matrix, owner: str, n_threads: int) -> Expression:
     if slot in adata.layers:
-        return _inspect(matrix, adata.var, f"{owner}.layers[{slot!r}]", adata.uns)
+        return _inspect(matrix, adata.var, f"{owner}.layers[{slot!r}]", adata.uns, n_threads)
     if slot == "raw":
-        return _inspect(matrix, adata.raw.var, f"{owner}.raw.X", adata.uns)
-    return _inspect(matrix, adata.var, f"{owner}.X", adata.uns)
+        return _inspect(matrix, adata.raw.var, f"{owner}.raw.X", adata.uns, n_threads)
+    return _inspect(matrix, adata.var, f"{owner}.X", adata.uns, n_threads)
 
 
-def _inspect(matrix: Matrix, var: Any, name: str, uns: Any) -> Expression:
+def _inspect(matrix: Matrix, var: Any, name: str, uns: Any, n_threads: int) -> Expression:
     var = in_memory(var)
     if np.dtype(matrix.dtype).kind not in "biuf":
         raise TypeError(f"{name} has the type {matrix.dtype}. Convert it to numbers, as with .astype('float32').")
@@ -136,7 +144,7 @@ def _inspect(matrix: Matrix, var: Any, name: str, uns: Any) -> Expression:
     noted = uns.get("log1p")
     base = noted.get("base") if isinstance(noted, dict) else None
     judge = functools.partial(_judge, rna=rna, declared_base=base and float(base), was_scaled="std" in var.columns)
-    matrix = by_rows(matrix)
+    matrix = by_rows(matrix, n_threads)
     starts = np.linspace(0, max(0, matrix.shape[0] - _RUN_ROWS), _SAMPLE_RUNS).astype(int)
     rows = np.unique(starts[:, None] + np.arange(min(_RUN_ROWS, matrix.shape[0])))
     if is_dask(matrix):
@@ -144,7 +152,7 @@ def _inspect(matrix: Matrix, var: Any, name: str, uns: Any) -> Expression:
     else:
         runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
         values, row_values = judge([(matrix, run, ()) for run in runs])
-    return Expression(matrix, name, var, rna, values, row_values)
+    return Expression(matrix, name, var, rna, values, row_values, n_threads)
 
 
 def _judge(

@@ -14,12 +14,18 @@ from sclabel._core.storage import Matrix, is_dask
 from sclabel._core.threads import spread
 
 R = TypeVar("R")
+_Partial = tuple[Floats, list[Ints]]
+"""The sum over some blocks, and the genes detected in each of them."""
 
 BLOCK_VALUES = 2**20
 """Nonzero values in a block: enough to hide Python's overhead, and few enough to stay in the processor's cache."""
 MAX_BLOCK_ROWS = 2048
 _MIN_SHARED_ROWS = 128
 """Small inputs are still cut into a few blocks for the threads, but none smaller than this."""
+_SMALL_TOTAL = 2**20
+"""Entries of a sum that each thread may have its own copy of. A larger one is added to by one thread."""
+_READ_PER_RETURNED = 4
+"""A task reads this many values for each entry of the sum that it returns."""
 
 
 @dataclass(frozen=True)
@@ -55,18 +61,24 @@ class Source:
         self, add: Callable[..., None], shape: tuple[int, ...], per_cell: tuple[Any, ...], n_threads: int
     ) -> Floats:
         """Return zeros of `shape` after ``add(total, block, *entries of per_cell)`` on each block in order."""
-        if not is_dask(self.matrix):
+        n_entries = int(np.prod(shape))
+        if n_entries > _SMALL_TOTAL and not is_dask(self.matrix):
             total = np.zeros(shape)
             for arguments in self.map(_arguments, per_cell, n_threads):
                 add(total, *arguments)
             return total
-        work = functools.partial(_accumulate, add, shape, self.converter, self._block_rows(None))
-        min_rows = int(np.prod(shape) / self.row_values)  # A task reads at least as much as it returns.
-        delayed = tasks.run_tasks(work, self.matrix, self.rows, per_cell, min_rows=min_rows)
+        size, min_rows = self._block_rows(None), int(_READ_PER_RETURNED * n_entries / self.row_values)
+        work = functools.partial(_accumulate, add, shape, self.converter, size)
         try:
-            [(total, self.detected[self.rows])] = tasks.compute(delayed, _merge)
+            if is_dask(self.matrix):
+                delayed = tasks.run_tasks(work, self.matrix, self.rows, per_cell, min_rows=min_rows)
+                [(total, detected)] = tasks.compute(delayed, _merge)
+            else:
+                parts = [[piece] for piece in _cut([(self.matrix, self.rows, per_cell)], max(size, min_rows))]
+                total, detected = functools.reduce(_merge, spread(work, parts, n_threads, f"Reading {self.name}"))
         except BadValuesError:
             self._refuse(n_threads)
+        self.detected[self.rows] = np.concatenate(detected)
         return total
 
     def _block_rows(self, max_rows: int | None) -> int:
@@ -120,14 +132,14 @@ def _arguments(*arguments: Any) -> tuple[Any, ...]:
 
 def _accumulate(
     add: Callable[..., None], shape: tuple[int, ...], converter: Converter, size: int, pieces: list[tasks.Piece]
-) -> tuple[Floats, Ints]:
+) -> _Partial:
     total = np.zeros(shape)
     results = _apply_to_all(functools.partial(_apply, functools.partial(add, total), converter), size, pieces)
-    return total, np.concatenate([detected for _, detected in results])
+    return total, [detected for _, detected in results]
 
 
-def _merge(left: tuple[Floats, Ints], right: tuple[Floats, Ints]) -> tuple[Floats, Ints]:
-    return left[0] + right[0], np.concatenate([left[1], right[1]])
+def _merge(left: _Partial, right: _Partial) -> _Partial:
+    return left[0] + right[0], left[1] + right[1]
 
 
 def _count_faults(converter: Converter, piece: tasks.Piece) -> Ints:

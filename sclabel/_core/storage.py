@@ -8,6 +8,7 @@ from scipy import sparse
 from sclabel._core.calls import Floats, Ints
 from sclabel._core.jit import jit
 from sclabel._core.limits import require_memory
+from sclabel._core.transpose import to_csr
 
 Matrix = Any
 """Cells x genes: a numpy array, a scipy sparse matrix, an h5py, zarr or anndata dataset, or a dask array."""
@@ -36,7 +37,7 @@ def is_in_memory(matrix: Matrix) -> bool:
     return isinstance(matrix, np.ndarray) or sparse.issparse(matrix)
 
 
-def by_rows(matrix: Matrix) -> Matrix:
+def by_rows(matrix: Matrix, n_threads: int = 1) -> Matrix:
     """Return the matrix in a form whose rows are cheap to read."""
     if is_dask(matrix):
         return matrix.rechunk({1: -1})
@@ -48,7 +49,7 @@ def by_rows(matrix: Matrix) -> Matrix:
         remedy = "Save the file with a CSR matrix, which is read in blocks."
         require_memory(24 * matrix.group["data"].shape[0], "Reading a CSC matrix from disk", remedy)
         matrix = matrix.to_memory()
-    return matrix.tocsr()
+    return to_csr(matrix, n_threads)
 
 
 def read_rows(matrix: Matrix, rows: Ints, dtype: type[np.floating[Any]]) -> RawBlock:
@@ -64,7 +65,7 @@ def read_rows(matrix: Matrix, rows: Ints, dtype: type[np.floating[Any]]) -> RawB
 
 def _read_span(matrix: Matrix, start: int, stop: int, dtype: type[np.floating[Any]]) -> RawBlock:
     if not hasattr(matrix, "format"):
-        return RawBlock(*_compress(np.ascontiguousarray(matrix[start:stop], dtype=dtype)))
+        return _read_dense(np.asarray(matrix[start:stop]), dtype)
     # On disk, the three arrays are sliced directly: anndata's own slicing takes longer than the reading does.
     data, indices, indptr = (
         getattr(matrix, name) if is_in_memory(matrix) else matrix.group[name] for name in RawBlock._fields
@@ -76,6 +77,14 @@ def _read_span(matrix: Matrix, start: int, stop: int, dtype: type[np.floating[An
         np.ascontiguousarray(indices[first:last], dtype=np.int32),
         (indptr - first).astype(np.int32),
     )
+
+
+def _read_dense(rows: Floats, dtype: type[np.floating[Any]]) -> RawBlock:
+    if rows.strides[0] >= rows.strides[1]:
+        return RawBlock(*_compress(np.ascontiguousarray(rows, dtype=dtype)))
+    # Stored gene by gene, as a transposed table is. It is quicker to turn once the zeros are gone.
+    turned = sparse.csc_array(_compress(np.ascontiguousarray(rows.T, dtype=dtype)), shape=rows.shape).tocsr()
+    return RawBlock(turned.data, turned.indices, turned.indptr)
 
 
 @jit

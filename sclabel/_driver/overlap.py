@@ -36,7 +36,6 @@ def shared_genes(
     expression: Expression,
     wanted: pd.DataFrame,
     what: str,
-    n_threads: int,
     orthologs: Orthologs = None,
     min_genes: int | None = None,
 ) -> Overlap:
@@ -46,7 +45,7 @@ def shared_genes(
     _check_enough(len(positions), match, wanted, expression.name, what, min_genes)
     match.announce(what)
     names = np.asarray(wanted.index, dtype=object)[positions]
-    cells = open_matched(expression, match, n_threads, sort=True)
+    cells = open_matched(expression, match, sort=True)
     columns = pd.Index(cells.genes, dtype=object).get_indexer(pd.Index(match.found[positions], dtype=object))
     genes = cells.genes.copy()
     genes[columns] = names
@@ -55,11 +54,11 @@ def shared_genes(
     return Overlap(replace(cells, genes=genes).playing(columns).select(columns), positions, info)
 
 
-def open_matched(expression: Expression, match: Match, n_threads: int, *, sort: bool) -> Cells:
+def open_matched(expression: Expression, match: Match, *, sort: bool) -> Cells:
     """Open a matrix under the names that matched, saying which of them are repeated and so summed."""
     names = np.empty(len(expression.var), dtype=object)
     names[expression.rna] = match.names
-    cells = expression.cells(names, n_threads=n_threads, sort=sort)
+    cells = expression.cells(names, sort=sort)
     if cells.n_genes < len(match.names):
         repeated = pd.unique(match.names[pd.Index(match.names).duplicated()])
         warn(f"{expression.name} has several columns for {some(repeated)}. Their counts are summed.")

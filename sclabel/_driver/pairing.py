@@ -16,7 +16,6 @@ from sclabel._core.genes import Orthologs, describe_names, match_genes
 from sclabel._core.inputs import Expression, open_expression
 from sclabel._core.messages import some, warn
 from sclabel._core.options import check_count
-from sclabel._core.threads import count_threads
 from sclabel._driver.depth import too_few_genes, without_empty
 from sclabel._driver.overlap import shared_genes
 from sclabel._driver.reference import LabelColumns, OpenReference, References, name_references, prepare_reference
@@ -73,13 +72,13 @@ def pair(
     n_jobs: int | None,
 ) -> Pairing:
     """Check both sides, each on its own, and bring them to the same genes and scale."""
-    expression = open_expression(adata, layer)
+    expression = open_expression(adata, layer, n_jobs)
     reference_layer = layer_of(references, layer, reference_layer)
     opened = prepare_reference(references, labels, layer=reference_layer, n_jobs=n_jobs, orthologs=orthologs)
     if (expression.values.kind == "log_l2") != (opened.reference.cells.values.kind == "log_l2"):
         raise ValueError("Only one side holds log_l2 values. Run sl.pp.log_l2 on both, and pass its layer for both.")
     profile = Profile.of(opened.reference)
-    query = open_query(expression, opened.var, opened.reference.types, profile, orthologs, min_genes, n_jobs)
+    query = open_query(expression, opened.var, opened.reference.types, profile, orthologs, min_genes)
     query.info["reference"] = opened.info
     columns, n_genes = choose_genes(opened, genes, query.positions)
     cells = query.cells.select(np.searchsorted(query.positions, columns))
@@ -103,10 +102,9 @@ def open_query(
     profile: Profile,
     orthologs: Orthologs,
     min_genes: int | None,
-    n_jobs: int | None,
 ) -> Query:
     """Match a query with the genes of a reference or model, and name the types whose markers it lacks."""
-    overlap = shared_genes(expression, var, "the reference", count_threads(n_jobs), orthologs, min_genes)
+    overlap = shared_genes(expression, var, "the reference", orthologs, min_genes)
     measured = np.zeros(len(var), dtype=bool)
     measured[overlap.positions] = True
     found = profile.markers_found(measured)

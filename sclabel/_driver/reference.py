@@ -17,7 +17,6 @@ from sclabel._core.genes import Orthologs, identifiers
 from sclabel._core.inputs import Expression, open_expression
 from sclabel._core.keys import UNKNOWN
 from sclabel._core.messages import some, warn
-from sclabel._core.threads import count_threads
 from sclabel._driver.overlap import shared_genes
 
 References: TypeAlias = AnnData | Sequence[AnnData] | Mapping[str, AnnData]
@@ -58,8 +57,8 @@ def prepare_reference(
     if len(columns) != len(named):
         raise ValueError(f"labels must name one column of obs, or one for each of the {len(named)} references.")
     names = [_labels(*item, column, rename or {}) for item, column in zip(named.items(), columns, strict=True)]
-    expressions = [open_expression(adata, layer, owner) for owner, adata in named.items()]
-    parts, var = _on_shared_genes(expressions, count_threads(n_jobs), orthologs)
+    expressions = [open_expression(adata, layer, n_jobs, owner) for owner, adata in named.items()]
+    parts, var = _on_shared_genes(expressions, orthologs)
 
     rows = [_usable_rows(*arguments) for arguments in zip(named, parts, names, strict=True)]
     cells = replace(
@@ -114,18 +113,16 @@ def _labels(owner: str, adata: AnnData, column: str, rename: Mapping[str, str | 
     return pd.Categorical.from_codes(codes[groups.codes], pd.Index(names, dtype=object))
 
 
-def _on_shared_genes(
-    expressions: list[Expression], n_threads: int, orthologs: Orthologs
-) -> tuple[list[Cells], pd.DataFrame]:
+def _on_shared_genes(expressions: list[Expression], orthologs: Orthologs) -> tuple[list[Cells], pd.DataFrame]:
     first, *others = expressions
     var = first.var[first.rna]
     var = pd.DataFrame(
         {name: var[name] for name in var if f"var[{name!r}]" in identifiers(var[[name]])}, index=var.index
     )
     var = var[~var.index.duplicated()]
-    parts = [first.cells(n_threads=n_threads)]
+    parts = [first.cells()]
     for other in others:
-        overlap = shared_genes(other, var, first.name, n_threads=n_threads, orthologs=orthologs)
+        overlap = shared_genes(other, var, first.name, orthologs)
         parts = [*(part.select(overlap.positions) for part in parts), overlap.cells]
         var = var.iloc[overlap.positions]
     return [part.on("log") for part in parts], var

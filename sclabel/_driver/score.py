@@ -17,7 +17,7 @@ from sclabel._core.limits import require_memory
 from sclabel._core.messages import notify, some
 from sclabel._core.results import Result, write_result
 from sclabel._core.scale import Values
-from sclabel._core.threads import count_threads, limit_blas
+from sclabel._core.threads import limit_blas
 from sclabel._driver.classify import Seed, draw_seed
 from sclabel._driver.depth import shallow_among, without_empty
 from sclabel._driver.sets import MatchedSets, match_sets
@@ -53,11 +53,9 @@ def prepare_rows(
 
     With `rescale` the rows are counts per 10,000, which ``rows.on(scale)`` converts; otherwise the values as given.
     """
-    expression = open_expression(adata, layer, as_given=not rescale)
+    expression = open_expression(adata, layer, n_jobs, as_given=not rescale)
     groups = None if groupby is None else obs_groups(adata, groupby, "groupby")
-    matched = match_sets(
-        expression, as_markers(markers), orthologs=orthologs, n_threads=count_threads(n_jobs), sort=sort
-    )
+    matched = match_sets(expression, as_markers(markers), orthologs=orthologs, sort=sort)
     rows = matched.cells.on("linear") if rescale else matched.cells
     if groups is not None:
         means = group_means(rows, groups.codes, len(groups.names))

@@ -35,9 +35,7 @@ class MatchedSets:
     """What a result records of the match."""
 
 
-def match_sets(
-    expression: Expression, markers: Markers, *, orthologs: Orthologs, n_threads: int, sort: bool = True
-) -> MatchedSets:
+def match_sets(expression: Expression, markers: Markers, *, orthologs: Orthologs, sort: bool = True) -> MatchedSets:
     """Open a matrix in float64 and find the markers in it. No set is dropped: one without genes scores NaN."""
     (set_codes, genes, weights), signature = markers._entries(), markers.signature
     codes, listed = pd.factorize(genes)
@@ -54,7 +52,7 @@ def match_sets(
             "var_names or any column of var, or pass orthologs= across species."
         )
     match.announce("the markers")
-    cells = open_matched(expression, match, n_threads, sort=sort).on("given", np.float64)
+    cells = open_matched(expression, match, sort=sort).on("given", np.float64)
     columns = pd.Index(cells.genes, dtype=object).get_indexer(pd.Index(match.found, dtype=object))
     sets, kept = _merge_spellings(set_codes, codes, weights, columns, len(markers), signature)
 

@@ -12,7 +12,6 @@ from sclabel._core.columns import check_anndata, obs_groups
 from sclabel._core.genes import Orthologs, identifier_kind
 from sclabel._core.inputs import Expression, open_expression
 from sclabel._core.messages import heard
-from sclabel._core.threads import count_threads
 from sclabel._driver.depth import shallow_among
 from sclabel._driver.overlap import shared_genes
 from sclabel._driver.pairing import Query, layer_of, open_query, pair
@@ -61,31 +60,31 @@ def check(
     6
     """
     check_anndata(adata)
-    prior, n_threads = markers_or_reference, count_threads(n_jobs)
+    prior = markers_or_reference
     report = Report({"cells": adata.n_obs})
     with heard(silent=True) as report.notes, _refusal_in(report):
-        expression = open_expression(adata, layer)
+        expression = open_expression(adata, layer, n_jobs)
         _describe(report, expression, "")
         if groupby is not None:
             report.facts["clusters"] = len(obs_groups(adata, groupby, "groupby").names)
         if prior is None:
-            cells = expression.cells(n_threads=n_threads).on("log")
+            cells = expression.cells().on("log")
             report.facts["cells with too few genes"] = int(shallow_among(cells).sum())
         elif isinstance(prior, Model):
             report.facts["model"] = repr(prior)
-            query = open_query(expression, prior.var, prior.types, prior.profile, orthologs, min_genes, n_jobs)
+            query = open_query(expression, prior.var, prior.types, prior.profile, orthologs, min_genes)
             _describe_query(report, query, prior.types, prior.info)
             serve(prior, query)
         elif not _is_reference(prior):
-            matched = match_sets(expression, as_markers(prior), orthologs=orthologs, n_threads=n_threads)
+            matched = match_sets(expression, as_markers(prior), orthologs=orthologs)
             report.types = _coverage(matched.info["genes"], matched.types)
             _describe_match(report, matched.info["genes"], shallow_among(matched.cells.on("log")))
         elif labels is None:
-            var = _describe_references(report, prior, layer_of(prior, layer, reference_layer))
-            overlap = shared_genes(expression, var, "the reference", n_threads, orthologs, min_genes)
+            var = _describe_references(report, prior, layer_of(prior, layer, reference_layer), n_jobs)
+            overlap = shared_genes(expression, var, "the reference", orthologs, min_genes)
             _describe_match(report, overlap.info, shallow_among(overlap.cells))
         else:
-            _describe_references(report, prior, layer_of(prior, layer, reference_layer))
+            _describe_references(report, prior, layer_of(prior, layer, reference_layer), n_jobs)
             pairing = pair(adata, prior, labels, None, layer, reference_layer, orthologs, min_genes, n_jobs)
             _describe_query(report, pairing.query, pairing.reference.types, pairing.query.info["reference"])
     return report
@@ -116,9 +115,11 @@ def _describe(report: Report, expression: Expression, side: str) -> None:
     }
 
 
-def _describe_references(report: Report, references: References, layer: str | None) -> pd.DataFrame:
+def _describe_references(report: Report, references: References, layer: str | None, n_jobs: int | None) -> pd.DataFrame:
     """Describe each reference's matrix, and return the first one's distinct genes."""
-    expressions = {owner: open_expression(other, layer, owner) for owner, other in name_references(references).items()}
+    expressions = {
+        owner: open_expression(other, layer, n_jobs, owner) for owner, other in name_references(references).items()
+    }
     for owner, expression in expressions.items():
         _describe(report, expression, f"{owner} ")
     var = next(iter(expressions.values())).var

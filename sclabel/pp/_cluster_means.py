@@ -8,7 +8,6 @@ from sclabel._core.columns import MISSING, obs_groups
 from sclabel._core.inputs import open_expression
 from sclabel._core.options import check_choice
 from sclabel._core.scale import Scale
-from sclabel._core.threads import count_threads
 from sclabel._kernels.group_stats import group_means
 
 
@@ -41,9 +40,9 @@ def cluster_means(
     (11, 765)
     """
     check_choice("scale", scale, ["given", "linear", "log"])
-    expression = open_expression(adata, layer, as_given=scale == "given")
+    expression = open_expression(adata, layer, n_jobs, as_given=scale == "given")
     groups = obs_groups(adata, groupby, "groupby")
-    cells = expression.cells(np.arange(len(expression.var)), n_threads=count_threads(n_jobs))
+    cells = expression.cells(np.arange(len(expression.var)))
     means = group_means(cells.on(scale, expression.precision), groups.codes, len(groups.names))
     obs = pd.DataFrame({"n_cells": np.bincount(groups.codes[groups.codes != MISSING])}, index=groups.names)
     obs[groupby] = pd.Categorical(groups.names, categories=groups.names)

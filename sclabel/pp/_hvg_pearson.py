@@ -10,7 +10,6 @@ from sclabel._core.inputs import open_expression
 from sclabel._core.messages import notify
 from sclabel._core.options import check_count, check_range
 from sclabel._core.results import make_writable
-from sclabel._core.threads import count_threads
 from sclabel._kernels.pearson import pearson_residuals
 
 _BATCH_COLUMNS = ["highly_variable_nbatches", "highly_variable_intersection"]
@@ -63,12 +62,12 @@ def hvg_pearson(
     check_range("theta", theta, 0, above=True)
     if clip is not None:
         check_range("clip", clip, 0, above=True)
-    expression = open_expression(adata, layer, want_counts=True)
+    expression = open_expression(adata, layer, n_jobs, want_counts=True)
     batches = np.zeros(adata.n_obs, dtype=np.int64)
     if batch_key is not None:
         groups = obs_groups(adata, batch_key, "batch_key")
         batches = np.append(np.argsort(np.argsort(groups.names)), -1)[groups.codes]
-    counts, genes = expression.columns_of(adata, count_threads(n_jobs))
+    counts, genes = expression.columns_of(adata)
     if expression.values.base:
         notify(
             f"Pearson residuals need counts, so they are recovered from the {expression.values} in {expression.name}."

@@ -12,7 +12,6 @@ from sclabel._core.keys import check_name
 from sclabel._core.limits import require_memory
 from sclabel._core.results import make_writable
 from sclabel._core.scale import PSEUDOCOUNT
-from sclabel._core.threads import count_threads
 
 
 def log_l2(adata: AnnData, *, layer: str | None = None, key_added: str = "log_l2", n_jobs: int | None = None) -> None:
@@ -41,15 +40,15 @@ def log_l2(adata: AnnData, *, layer: str | None = None, key_added: str = "log_l2
     >>> round(float((query.layers["log_l2"][0] ** 2).sum()), 4)
     1.0
     """
-    expression = open_expression(adata, layer, want_counts=True)
+    expression = open_expression(adata, layer, n_jobs, want_counts=True)
     check_name(adata, key_added)
-    if key_added in adata.layers and open_expression(adata, key_added, as_given=True).values.kind != "log_l2":
+    if key_added in adata.layers and open_expression(adata, key_added, n_jobs, as_given=True).values.kind != "log_l2":
         raise ValueError(
             f"adata.layers[{key_added!r}] holds other values. Choose another key_added, or delete it first."
         )
     what = f"A dense layer of {adata.n_obs:,} cells x {adata.n_vars:,} genes"
     require_memory(4.0 * adata.n_obs * adata.n_vars, what, "Keep fewer genes first, as with sl.pp.hvg_pearson.")
-    cells, genes = expression.columns_of(adata, count_threads(n_jobs))
+    cells, genes = expression.columns_of(adata)
     values = cells.on("unlogged").stack(functools.partial(_log_l2, genes, adata.n_vars), max_rows=256)
     make_writable(adata)
     adata.layers[key_added] = values

@@ -95,8 +95,8 @@ def transfer(
         if not isinstance(method, str) and classifier != reference.method:
             raise ValueError(f"{reference!r} was fitted with other options. Fit a new model to change them.")
         classifier, types = reference.method, reference.types
-        expression = open_expression(adata, layer)
-        query = open_query(expression, reference.var, types, reference.profile, orthologs, min_genes, n_jobs)
+        expression = open_expression(adata, layer, n_jobs)
+        query = open_query(expression, reference.var, types, reference.profile, orthologs, min_genes)
         query.info["reference"] = reference.info
         destination.reserve(len(types))
         state, cells = serve(reference, query)

@@ -16,7 +16,7 @@ LOGS = synthetic.normalised(COUNTS).X.toarray()
 
 
 def opened(adata):
-    return open_expression(adata, None).cells(n_threads=1)
+    return open_expression(adata, None, 1).cells()
 
 
 @settings(max_examples=25, deadline=None, derandomize=True, database=None)
