@@ -49,7 +49,7 @@ class CelliDTransfer(SignatureOptions, Classifier):
         arrays = zip(_BY_GENE + _BY_ACTIVE_GENE, by_gene + by_active_gene, strict=True)
         return {"places": places, "starts": starts, **dict(arrays)}
 
-    def restrict(self, state: State, measured: Bools) -> State:
+    def restrict(self, state: State, measured: Bools, n_threads: int = 1) -> State:
         """Drop the genes that the query lacks. Signatures are filled from those that remain."""
         by_gene = {name: state[name][measured] for name in _BY_GENE}
         return state | by_gene | {name: state[name][measured[state["active"]]] for name in _BY_ACTIVE_GENE}

@@ -7,10 +7,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import softmax
 
 from sclabel._classifiers.learner import Examples, Learner, separating_genes
 from sclabel._classifiers.spec import Reference, State
-from sclabel._classifiers.verdict import shares_and_likeness, softmax, type_profiles, verdict
+from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, verdict
 from sclabel._core.calls import Calls, Floats
 from sclabel._core.cells import Cells
 from sclabel._core.options import check_count
@@ -123,7 +124,7 @@ def _shares(model: Any, n_types: int, sharpness: float, block: csr_array) -> Flo
     if hasattr(model, "predict_proba"):
         shares[:, classes] = model.predict_proba(values)
     elif hasattr(model, "decision_function"):
-        shares[:, classes] = softmax(sharpness * _decisions(model, values))
+        shares[:, classes] = softmax(sharpness * _decisions(model, values), axis=1)
     else:
         shares[np.arange(len(values)), np.ravel(model.predict(values))] = 1
     return np.nan_to_num(shares)

@@ -10,13 +10,14 @@ from scipy.sparse import csr_array
 
 from sclabel._classifiers.learner import Examples, Learner, separating_genes
 from sclabel._classifiers.spec import Reference, State
-from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, unit_rows, verdict
+from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, verdict
 from sclabel._core.calls import Bools, Calls, Floats, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.options import check_choice, check_count
 from sclabel._core.threads import limit_blas
 from sclabel._kernels import autoencoder
 from sclabel._kernels.autoencoder import Descent, Layer, encode, memberships, parameters_of
+from sclabel._kernels.sparse_rows import unit_rows
 
 # The original's settings.
 _WIDTHS = {500: [16], 2000: [64], 5000: [128], 10_000: [32, 16], 20_000: [64, 32], np.inf: [128, 32]}
@@ -118,7 +119,7 @@ def _scaling(values: csr_array) -> Floats:
 
 
 def _z_scores(scaling: Floats, block: csr_array) -> Floats:
-    values = unit_rows(block).astype(np.float32).toarray()
+    values = unit_rows(block, np.float32).toarray()
     values -= scaling[0]
     values *= scaling[1]
     return np.clip(values, -_LARGEST_Z, _LARGEST_Z, out=values)

@@ -72,12 +72,12 @@ class Learner(Classifier):
         values = reference.cells.select(plan["genes"]).sparse()
         return self._trained(plan, values, reference.labels, reference.cells.n_threads)
 
-    def restrict(self, state: State, measured: Bools) -> State:
+    def restrict(self, state: State, measured: Bools, n_threads: int = 1) -> State:
         """Train again on the measured genes."""
         if measured.all():
             return state
         values = unpack("examples", state)[:, np.flatnonzero(measured)]
-        return self._trained({**state, "genes": state["genes"][measured]}, values, state["labels"], 1)
+        return self._trained({**state, "genes": state["genes"][measured]}, values, state["labels"], n_threads)
 
     def _trained(self, plan: State, values: csr_array, labels: Ints, n_threads: int) -> State:
         values.sort_indices()

@@ -6,13 +6,15 @@ from typing import ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import softmax
 
 from sclabel._classifiers.learner import Examples, Learner, separating_genes
 from sclabel._classifiers.spec import Reference, State
-from sclabel._classifiers.verdict import shares_and_likeness, softmax, type_profiles, unit_rows, verdict
+from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, verdict
 from sclabel._core.calls import Calls, Floats, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.options import check_count, check_range
+from sclabel._kernels.sparse_rows import times, unit_rows
 
 _OFFSET_UNIT = 0.1
 """About the spread of unit rows along their main axes, so that the solver finds all parameters alike."""
@@ -87,7 +89,7 @@ def _loss(
     """Return the loss and its gradient. The first row of parameters is the offsets, which bear no penalty."""
     parameters = flat.reshape(len(centre) + 1, -1)
     weights, own = parameters[1:], (np.arange(len(labels)), labels)
-    errors = softmax(values @ weights + (_OFFSET_UNIT * parameters[0] - centre @ weights))
+    errors = softmax(times(values, weights) + (_OFFSET_UNIT * parameters[0] - centre @ weights), axis=1)
     loss = penalty / 2 * np.vdot(weights, weights) - cell_weights @ np.log(errors[own] + np.finfo(float).tiny)
     errors[own] -= 1
     errors *= cell_weights[:, None]
@@ -97,4 +99,4 @@ def _loss(
 
 
 def _probabilities(weights: Floats, offsets: Floats, block: csr_array) -> Floats:
-    return softmax(unit_rows(block) @ weights + offsets)
+    return softmax(times(unit_rows(block), weights) + offsets, axis=1)

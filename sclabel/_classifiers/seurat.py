@@ -97,11 +97,11 @@ class Seurat(Classifier):
         values = reference.cells.select(genes).sparse()
         return self._state(genes, values, reference.labels, reference.cells.n_threads)
 
-    def restrict(self, state: State, measured: Bools) -> State:
+    def restrict(self, state: State, measured: Bools, n_threads: int = 1) -> State:
         """Decompose the reference again on the measured genes."""
         if measured.all():
             return state
-        return self._state(state["genes"][measured], unpack("values", state)[:, measured], state["labels"], 1)
+        return self._state(state["genes"][measured], unpack("values", state)[:, measured], state["labels"], n_threads)
 
     def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
         """Map the cells that have any of the genes; the others get no label."""

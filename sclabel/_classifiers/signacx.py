@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from sclabel._classifiers.learner import Examples, Learner, coarse, separating_genes
 from sclabel._classifiers.spec import Reference, State
-from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, unit_rows, verdict
+from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, verdict
 from sclabel._core import threads
 from sclabel._core.calls import Calls, Floats, Ints
 from sclabel._core.cells import Cells
@@ -20,6 +20,7 @@ from sclabel._kernels.ensemble import OWN_ROWS, first_side, train_ensemble
 from sclabel._kernels.group_stats import group_means
 from sclabel._kernels.neighbors import nearest
 from sclabel._kernels.ranksum import SortedRows, rank_sum_z, sort_genes
+from sclabel._kernels.sparse_rows import unit_rows
 from sclabel._kernels.type_tree import FIRST, SECOND, check_parents, split_types
 from sclabel._kernels.variable_genes import variable_genes
 
@@ -176,7 +177,7 @@ def _resample(labels: Ints, sides: Ints, rng: np.random.Generator) -> Ints:
 
 
 def _chances(splits: Ints, decisions: list[_Decision], block: csr_array) -> Floats:
-    by_gene = unit_rows(block).astype(np.float32).T.toarray(order="C")
+    by_gene = unit_rows(block, np.float32).T.toarray(order="C")
     chances = np.ones((splits.shape[1], block.shape[0]))
     for split, (markers, ensemble) in zip(splits, decisions, strict=True):
         first = first_side(ensemble, by_gene[markers].T)

@@ -94,7 +94,7 @@ class SingleR(Classifier):
         profiles = pack("profiles", cells.select(genes).sparse())
         return {"genes": genes, "markers": markers, "labels": reference.labels, "sources": sources, **profiles}
 
-    def restrict(self, state: State, measured: Bools) -> State:
+    def restrict(self, state: State, measured: Bools, n_threads: int = 1) -> State:
         """Drop the markers that the query lacks."""
         markers = state["markers"][measured[state["markers"][:, 3]]]
         markers[:, 3] = (np.cumsum(measured) - 1)[markers[:, 3]]

@@ -78,7 +78,7 @@ class Classifier(Options, ABC):
         """Learn from the reference alone."""
 
     @abstractmethod
-    def restrict(self, state: State, measured: Bools) -> State:
+    def restrict(self, state: State, measured: Bools, n_threads: int = 1) -> State:
         """Return the state for a query that has only the `measured` ones among ``state["genes"]``.
 
         The new ``state["genes"]`` holds none of the others. An unmeasured gene is not a zero.

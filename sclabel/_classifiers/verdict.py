@@ -8,9 +8,9 @@ from scipy.sparse import csr_array
 
 from sclabel._classifiers.learner import Examples
 from sclabel._classifiers.spec import State
-from sclabel._core.calls import NO_TYPE, Calls, Floats, Ints
+from sclabel._core.calls import NO_TYPE, Calls, Floats
 from sclabel._core.cells import Cells
-from sclabel._core.jit import jit
+from sclabel._kernels.sparse_rows import times, unit_rows
 
 _CLEAR_ODDS = 1.5
 """The best type must have this many times the runner-up's share: 60 to 40. Odds do not shrink with more types."""
@@ -18,13 +18,6 @@ _LEAST_LIKENESS = 0.1
 """A cell with less of what marks its type, as a share of what the type's own cells have, is novel."""
 _NOTHING = 1e-6
 """What is left of a unit vector by rounding alone."""
-
-
-def unit_rows(block: csr_array) -> csr_array:
-    """Return the rows at unit length, in float64, which takes out most of a cell's depth."""
-    values = block.data.astype(np.float64)
-    _to_unit_length(values, block.indptr.astype(np.int64))
-    return csr_array((values, block.indices, block.indptr), shape=block.shape)
 
 
 def type_profiles(examples: Examples) -> State:
@@ -68,18 +61,12 @@ def verdict(shares: Floats, likeness: Floats) -> Calls:
     )
 
 
-def softmax(logits: Floats) -> Floats:
-    """Turn each row's logits into shares."""
-    shares = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return shares / shares.sum(axis=1, keepdims=True)
-
-
 def _both(share: Callable[[csr_array], Floats], profiles: Floats, block: csr_array) -> tuple[Floats, Floats]:
     return share(block).astype(np.float32), _likeness(profiles, unit_rows(block)).astype(np.float32)
 
 
 def _likeness(profiles: Floats, unit: csr_array) -> Floats:
-    products = unit @ profiles
+    products = times(unit, profiles)
     left = np.sqrt(np.maximum(1 - products[:, 0] ** 2 - products[:, 1] ** 2, _NOTHING))
     left[np.diff(unit.indptr) == 0] = np.nan
     return products[:, 2:] / left[:, None]
@@ -88,15 +75,3 @@ def _likeness(profiles: Floats, unit: csr_array) -> Floats:
 def _unit_columns(matrix: Floats) -> Floats:
     lengths = np.linalg.norm(matrix, axis=0)
     return matrix / np.where(lengths > _NOTHING, lengths, np.inf)
-
-
-@jit
-def _to_unit_length(values: Floats, indptr: Ints) -> None:
-    for row in range(len(indptr) - 1):
-        own = values[indptr[row] : indptr[row + 1]]
-        squares = 0.0
-        for at in range(len(own)):
-            squares += own[at] * own[at]
-        factor = 1 / np.sqrt(squares)
-        for at in range(len(own)):
-            own[at] *= factor

@@ -24,6 +24,8 @@ R = TypeVar("R")
 
 _MEMO_LOCK = threading.Lock()
 
+_SPARE_ROOM = 1.5
+"""How far a load may exceed the values that a few sampled rows predict before its arrays have to grow."""
 _MAX_GATHERED = 2**24
 """Cells x genes: 200 MB if none is zero, and about a tenth of that for droplet data."""
 
@@ -163,7 +165,17 @@ class Cells:
         """Load all rows. For a sample of cells or a selection of genes."""
         n_values = sum(len(source.rows) * min(source.row_values, self.n_genes) for source in self.sources)
         self._require(16 * n_values)
-        return sparse.csr_array(sparse.vstack(list(self.map(_itself)), format="csr"))
+        # Room that is never written to costs nothing, whereas joining all blocks at the end would double the memory.
+        data = np.empty(int(_SPARE_ROOM * n_values), self.sources[0].converter.dtype)
+        indices, ends = np.empty(len(data), np.int32), [np.zeros(1, np.int64)]
+        for block in self.map(_itself):
+            start, stop = ends[-1][-1], ends[-1][-1] + block.nnz
+            if stop > len(data):
+                data, indices = (np.resize(array[:start], 2 * stop) for array in (data, indices))
+            data[start:stop], indices[start:stop] = block.data, block.indices
+            ends.append(start + block.indptr[1:])
+        indptr = np.concatenate(ends).astype(sparse.get_index_dtype(maxval=stop))
+        return sparse.csr_array((data[:stop], indices[:stop], indptr), shape=(self.n_cells, self.n_genes))
 
     def dense(self) -> Floats:
         """Load all rows as a dense array. For a sample of cells or a selection of genes."""

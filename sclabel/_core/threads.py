@@ -13,6 +13,8 @@ from sclabel._core.options import check_count
 
 T = TypeVar("T")
 R = TypeVar("R")
+Team = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
+"""Returns a function's result for each item."""
 
 _QUIET_SECONDS = 3.0
 """Work that ends sooner shows no progress bar."""
@@ -37,6 +39,28 @@ def spread(function: Callable[[T], R], items: Sequence[T], n_threads: int, what:
         return map(function, items)
     results = _pooled(function, items, n_threads) if n_threads > 1 else map(function, items)
     return progress(results, len(items), what)
+
+
+@contextlib.contextmanager
+def team(n_threads: int) -> Iterator[Team]:
+    """Keep threads at hand for many short rounds of work, as in training. Each gets one core of BLAS."""
+    if n_threads < 2 or getattr(_thread, "is_worker", False):
+        with limit_blas(1):
+            yield alone
+        return
+
+    def together(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        others = [pool.submit(alone, function, items[at::n_threads]) for at in range(1, min(n_threads, len(items)))]
+        shares = [alone(function, items[::n_threads]), *(other.result() for other in others)]
+        return [shares[at % n_threads][at // n_threads] for at in range(len(items))]
+
+    with limit_blas(1), ThreadPoolExecutor(n_threads - 1, initializer=_mark_worker) as pool:
+        yield together
+
+
+def alone(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Be a team of one."""
+    return [function(item) for item in items]
 
 
 def progress(items: Iterator[R], total: int, what: str) -> Iterator[R]:

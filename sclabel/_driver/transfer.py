@@ -69,7 +69,7 @@ def serve(model: Model, query: Query) -> tuple[State, Cells]:
             "reference itself, or fit a model with genes=adata.var_names."
         )
     if not measured.all():
-        state = model.method.restrict(state, measured)
+        state = model.method.restrict(state, measured, query.cells.n_threads)
         seen = f"The data has {measured.sum():,} of the {len(measured):,} genes that the model reads"
         if measured.mean() < 0.5 and not model.method.refits:
             warn(f"{seen}. Expect worse labels than from a model fitted with genes=adata.var_names.")

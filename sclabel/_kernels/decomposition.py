@@ -13,6 +13,7 @@ from sclabel._core.cells import Cells
 from sclabel._core.jit import jit
 from sclabel._core.threads import limit_blas
 from sclabel._kernels.group_stats import group_stats
+from sclabel._kernels.sparse_rows import times
 
 _SMALL = 500
 """Up to this order, LAPACK's direct solver is as fast as Lanczos iteration."""
@@ -33,7 +34,7 @@ class Scaled(NamedTuple):
     def times(self, axes: Floats) -> Floats:
         """Multiply by genes x dimensions."""
         axes = axes - axes.mean(axis=0) if self.centre_rows else axes
-        return self.stored @ axes + np.multiply.outer(self.weights, self.offset @ axes)
+        return times(self.stored, axes) + np.multiply.outer(self.weights, self.offset @ axes)
 
     def transposed_times(self, coordinates: Floats) -> Floats:
         """Multiply the transpose by cells x dimensions."""

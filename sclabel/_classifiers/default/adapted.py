@@ -11,12 +11,13 @@ from sclabel._classifiers.default.genes import variable_genes
 from sclabel._classifiers.default.landmarks import Landmarks, choose_landmarks
 from sclabel._classifiers.default.mixture import Mixture, fit_mixture
 from sclabel._classifiers.default.novelty import Signatures
-from sclabel._classifiers.default.rows import affordable
+from sclabel._classifiers.default.rows import affordable, parts
 from sclabel._classifiers.default.separate import label_separately
 from sclabel._classifiers.default.space import Space
 from sclabel._classifiers.default.trust import Judgement, judge, trust_together
 from sclabel._core.calls import Floats, Ints
 from sclabel._core.cells import Cells
+from sclabel._core.threads import team
 
 _SAMPLE_CELLS = 10_000
 """The clouds are fitted to this many cells, which hold ten of a type that is one in a thousand."""
@@ -55,32 +56,33 @@ def label_together(discriminant: Discriminant, query: Cells, rng: np.random.Gene
     size = min(query.n_cells, _SAMPLE_CELLS, affordable(query, _SAMPLE_VALUES))
     rows = np.sort(rng.choice(query.n_cells, size, replace=False))
     sampled = query.take(rows)
-    sample = sampled.memo("sample", sampled.sparse)
+    sample = sampled.memo("sample", lambda: Cells.of(sampled.sparse(), n_threads=query.n_threads))
     variable = sampled.memo("variable genes of the sample", functools.partial(variable_genes, sample))
     genes = np.concatenate([discriminant.markers, np.setdiff1d(variable, discriminant.markers)])
-    sample = sample[:, genes]
-    filled = np.diff(sample.indptr) > 0
-    if not filled.any():
+    cells = sample.select(genes).sparse()
+    filled = np.flatnonzero(np.diff(cells.indptr))
+    if not len(filled):
         return label_separately(discriminant, query)
-    rows, sample = rows[filled], sample[filled]
-    labeller = _learn(discriminant, sample, rng)
+    labeller = _learn(discriminant, cells if len(filled) == size else cells[filled], rng, query.n_threads)
     sample_rows = np.full(query.n_cells, _NOT_SAMPLED, dtype=np.int32)
-    sample_rows[rows] = np.arange(len(rows))
-    return query.select(genes).stack(labeller, sample_rows, max_rows=_BLOCK_ROWS)
+    sample_rows[rows[filled]] = np.arange(len(filled))
+    every = Cells.of(cells, n_threads=query.n_threads) if size == query.n_cells else query.select(genes)
+    return every.stack(labeller, sample_rows, max_rows=_BLOCK_ROWS)
 
 
-def _learn(discriminant: Discriminant, sample: csr_array, rng: np.random.Generator) -> _Labeller:
+def _learn(discriminant: Discriminant, sample: csr_array, rng: np.random.Generator, n_threads: int) -> _Labeller:
     """Learn from cells whose first columns are the markers."""
-    cells = sample.toarray()
-    markers = cells[:, : len(discriminant.markers)]
-    space = Space.learn(cells, discriminant, rng)
-    scores, places = space.project(sample)
-    drift = discriminant.drift(markers, scores.argmax(axis=1))
-    mixture, shares = fit_mixture(places, scores, discriminant.expected_scores(), drift)
+    markers = sample[:, : len(discriminant.markers)]
+    with team(n_threads) as run:
+        blocks = run(sample.__getitem__, parts(sample.shape[0]))
+        space = Space.learn(blocks, discriminant, rng, run)
+        scores, places = map(np.vstack, zip(*run(space.project, blocks), strict=True))
+        drift = discriminant.drift(markers, scores.argmax(axis=1))
+        mixture, shares = fit_mixture(places, scores, discriminant.expected_scores(), drift, run)
     best = mixture.log_odds(places, scores, shares).argmax(axis=1)
 
     signatures = Signatures.of(discriminant)
-    chosen, typical = choose_landmarks(places, best, rng)
-    novelty = functools.partial(signatures.local_novelty, markers[chosen], best[chosen], typical)
-    landmarks = Landmarks.of(places[chosen], best[chosen], scores[chosen] - mixture.shift, novelty)
+    chosen, typical = choose_landmarks(places, best, rng, n_threads)
+    novelty = functools.partial(signatures.local_novelty, markers[chosen].toarray(), best[chosen], typical)
+    landmarks = Landmarks.of(places[chosen], best[chosen], scores[chosen] - mixture.shift, novelty, n_threads)
     return _Labeller(space, mixture, np.vstack([shares, np.zeros_like(shares[:1])]), signatures, landmarks)

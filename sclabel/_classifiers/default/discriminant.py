@@ -1,5 +1,7 @@
 """The linear discriminant: what the reference alone says about a cell."""
 
+import functools
+import operator
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -12,6 +14,10 @@ from sclabel._classifiers.default.states import find_states
 from sclabel._classifiers.default.summary import Summary
 from sclabel._classifiers.spec import State
 from sclabel._core.calls import Floats, Ints
+from sclabel._core.cells import Cells
+from sclabel._core.threads import Team
+from sclabel._kernels.group_stats import group_means
+from sclabel._kernels.sparse_rows import times, unit_rows
 
 _SHRINKAGE = 0.4
 """The share of the covariance that is replaced by a diagonal: another study has other correlations."""
@@ -42,9 +48,9 @@ class Discriminant:
     state_types: Ints
 
     @staticmethod
-    def train(summary: Summary) -> "Discriminant":
+    def train(summary: Summary, run: Team) -> "Discriminant":
         """Choose the markers and fit the types, as equally likely and with one covariance."""
-        markers, labels, sizes = marker_genes(summary), summary.labels, np.bincount(summary.labels)
+        markers, labels, sizes = marker_genes(summary, run), summary.labels, np.bincount(summary.labels)
         values, average = summary.examples[:, markers].toarray(), averager(labels, len(sizes))
         usual_lengths = np.maximum(average @ np.sqrt(squares(values)), 1)[:, None]
         values = unit(values)
@@ -52,7 +58,7 @@ class Discriminant:
             values -= _source_levels(values, labels, summary.sources)[summary.sources]
         centres = average @ values
         values -= centres[labels]
-        covariance, (states, state_types) = _covariance(values, len(sizes)), find_states(values, labels)
+        covariance, (states, state_types) = _covariance(values, len(sizes), run), find_states(values, labels, run)
         centres += summary.sampling_error()[:, markers] / usual_lengths
         weights, offsets = _linear_rule(centres, covariance, sizes.astype(np.float32))
         return Discriminant(markers, centres, weights, offsets, sizes, centres[state_types] + states, state_types)
@@ -68,20 +74,20 @@ class Discriminant:
 
     def scores(self, block: csr_array) -> Floats:
         """Return cells x types log-likelihoods, for cells x markers log values."""
-        return block @ self.weights / lengths(block) + self.offsets
+        return times(block, self.weights) / lengths(block) + self.offsets
 
     def expected_scores(self) -> Floats:
         """Return types x types: the scores of each type's mean cell."""
         return self.centres @ self.weights + self.offsets
 
-    def drift(self, cells: Floats, best: Ints) -> float:
+    def drift(self, cells: csr_array, best: Ints) -> float:
         """Return how far the types' means lie from the reference's beyond chance, in variances within a type.
 
         It is about 0 within a study, and from 0.1 to over 1 across studies. `cells` are log values on the markers.
         """
         sizes = np.bincount(best, minlength=len(self.sizes))
         seen = sizes > 1
-        means = averager(best, len(sizes))[seen] @ unit(cells)
+        means = group_means(Cells.of(unit_rows(cells, np.float32)), best, len(sizes))[seen]
         n, variances = sizes[seen], np.maximum(1 - squares(means), np.sqrt(TINY))
         excess = squares(means - self.centres[seen]) / variances * (n - 1) / n - 1 / n - 1 / self.sizes[seen]
         return max(float(n @ excess) / len(best), 0.0)
@@ -127,9 +133,10 @@ def _source_levels(values: Floats, labels: Ints, sources: Ints) -> Floats:
     return levels
 
 
-def _covariance(residuals: Floats, n_types: int) -> Floats:
+def _covariance(residuals: Floats, n_types: int, run: Team) -> Floats:
     freedom = len(residuals) - n_types + _PRIOR_CELLS
-    covariance = residuals.T @ residuals / freedom
+    covariance = functools.reduce(operator.iadd, run(lambda part: part.T @ part, np.array_split(residuals, 2)))
+    covariance /= freedom
     diagonal = np.diag_indices_from(covariance)
     covariance[diagonal] += _PRIOR_CELLS / freedom * _PRIOR_VARIANCE / len(covariance)
     variances = covariance[diagonal]

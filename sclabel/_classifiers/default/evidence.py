@@ -36,7 +36,7 @@ def find_evidence(state: State, query: Cells, calls: Calls) -> State:
     if sizes[:n_types].any():
         # What all known types show too comes from the study, not from the novel cells.
         beyond_study = differences - say(sizes[:n_types]) @ (known - state["means"])
-        differences = np.median([differences, beyond_study, np.zeros_like(differences)], axis=0)
+        differences = beyond_study.clip(np.minimum(differences, 0), np.maximum(differences, 0))
     differences[sizes[n_types:] == 0] = 0
     return {
         "type_cells": sizes[:n_types],

@@ -1,12 +1,12 @@
 """Which genes tell the reference's types apart, and which vary in the query."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from sclabel._classifiers.default.rows import TINY, averager, largest, squared, squares
+from sclabel._classifiers.default.rows import TINY, largest, squares
 from sclabel._classifiers.default.summary import Summary
 from sclabel._core.calls import Floats, Ints
 from sclabel._core.cells import Cells
+from sclabel._core.threads import Team
 from sclabel._kernels.group_stats import group_stats
 
 _PER_PAIR = 20
@@ -22,7 +22,7 @@ _N_VARIABLE = 1000
 _EXPRESSION_BINS = 20
 
 
-def marker_genes(summary: Summary) -> Ints:
+def marker_genes(summary: Summary, run: Team) -> Ints:
     """Return the ascending genes that are highest in a type against some other type, relative to their spread."""
     means, variances = summary.means, _variances(summary)
     fewest, most = _N_MARKERS
@@ -30,28 +30,32 @@ def marker_genes(summary: Summary) -> Ints:
         return np.sort(largest(means[0], fewest))
     distances = squares(means) - 2 * means @ means.T
     np.fill_diagonal(distances, distances.max() + 1)
-    rank = np.full(means.shape[1], fewest)
-    for own, rivals in enumerate(largest(-distances, min(_MAX_RIVALS, len(means) - 1))):
-        effects = (means[own] - means[rivals]) / np.sqrt(variances[own] + variances[rivals])
+    rivals = largest(-distances, min(_MAX_RIVALS, len(means) - 1))
+
+    def against_rivals(own: int) -> tuple[Ints, Ints]:
+        effects = (means[own] - means[rivals[own]]) / np.sqrt(variances[own] + variances[rivals[own]])
         top = largest(effects, fewest)
         pair, place = np.nonzero(np.take_along_axis(effects, top, axis=1) > 0)
-        np.minimum.at(rank, top[pair, place], place)
+        return top[pair, place], place
+
+    rank = np.full(means.shape[1], fewest)
+    for genes, places in run(against_rivals, range(len(means))):
+        np.minimum.at(rank, genes, places)
     return np.sort(largest(-rank, int(np.clip(np.count_nonzero(rank < _PER_PAIR), fewest, most))))
 
 
 def _variances(summary: Summary) -> Floats:
     """Return types x genes variances, with two average cells added to each type, and half the floor."""
-    examples, average = summary.examples, averager(summary.labels, len(summary.means))
-    own = np.maximum((average @ squared(examples)).toarray() - (average @ examples).toarray() ** 2, 0)
-    sizes = np.bincount(summary.labels)[:, None].astype(np.float32)
+    examples, sizes = summary.examples, summary.example_stats.sizes[:, None].astype(np.float32)
+    own = summary.example_stats.variances.astype(np.float32) * (1 - 1 / sizes)
     floor = _VARIANCE_FLOOR * (examples.data.sum() / max(examples.nnz, 1)) ** 2
     return (sizes * own + 2 * own.mean(axis=0)) / (sizes + 1) + floor / 2 + TINY
 
 
-def variable_genes(cells: csr_array) -> Ints:
+def variable_genes(cells: Cells) -> Ints:
     """Return the genes whose variance most exceeds that of genes with a like mean."""
-    n_cells = cells.shape[0]
-    stats = group_stats(Cells.of(cells), np.zeros(n_cells, dtype=np.int64), 1)
+    n_cells = cells.n_cells
+    stats = group_stats(cells, np.zeros(n_cells, dtype=np.int64), 1)
     means = stats.means[0]
     seen = np.flatnonzero(means)
     if len(seen) <= _N_VARIABLE:

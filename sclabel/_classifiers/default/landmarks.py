@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import softmax
 
 from sclabel._classifiers.default.rows import largest
 from sclabel._classifiers.learner import thin_large_types
-from sclabel._classifiers.verdict import softmax
 from sclabel._core.calls import Bools, Floats, Ints
 from sclabel._kernels.neighbors import nearest
 
@@ -48,9 +48,11 @@ class Landmarks:
     novelty: Floats
 
     @staticmethod
-    def of(places: Floats, best: Ints, scores: Floats, novelty: Callable[[csr_array], Floats]) -> "Landmarks":
+    def of(
+        places: Floats, best: Ints, scores: Floats, novelty: Callable[[csr_array], Floats], n_threads: int
+    ) -> "Landmarks":
         """Link the landmarks. `novelty` gets the matrix that averages each with its neighbours of the same type."""
-        near, _ = nearest(places, places, _NEIGHBOURS)
+        near, _ = nearest(places, places, _NEIGHBOURS, n_threads)
         n_landmarks, n_near = near.shape
         rows = np.repeat(np.arange(n_landmarks), n_near)
         agreement = np.zeros_like(scores)
@@ -58,7 +60,7 @@ class Landmarks:
         alike = (best[near] == best[:, None]).astype(np.float32)
         alike /= np.maximum(alike.sum(axis=1, keepdims=True), 1)
         smoother = csr_array((alike.ravel(), (rows, near.ravel())), shape=(n_landmarks, n_landmarks))
-        return Landmarks(places, best, agreement, softmax(_SUPPORT_WEIGHT * scores), novelty(smoother))
+        return Landmarks(places, best, agreement, softmax(_SUPPORT_WEIGHT * scores, axis=1), novelty(smoother))
 
     def around(self, places: Floats, best: Ints) -> Surroundings:
         """Ask the landmarks nearest to each place."""
@@ -73,11 +75,12 @@ class Landmarks:
         return Surroundings(agreement, support, novelty)
 
 
-def choose_landmarks(places: Floats, best: Ints, rng: np.random.Generator) -> tuple[Ints, Bools]:
+def choose_landmarks(places: Floats, best: Ints, rng: np.random.Generator, n_threads: int) -> tuple[Ints, Bools]:
     """Return ascending rows, and which of them are typical: drawn at random, with the types taking turns."""
     n_typical = int(np.clip(_PER_TYPE * len(np.unique(best)), *_TYPICAL))
     if len(best) <= n_typical + _REMOTE:
         return np.arange(len(best)), np.ones(len(best), dtype=bool)
     typical = thin_large_types(best, n_typical, rng)
-    rows = np.union1d(typical, largest(nearest(places, places[typical], _REMOTE_RANK)[1][:, -1], _REMOTE))
+    remoteness = nearest(places, places[typical], _REMOTE_RANK, n_threads)[1][:, -1]
+    rows = np.union1d(typical, largest(remoteness, _REMOTE))
     return rows, np.isin(rows, typical)

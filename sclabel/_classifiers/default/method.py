@@ -15,7 +15,7 @@ from sclabel._classifiers.spec import Classifier, Reference, State
 from sclabel._core.calls import Bools, Calls, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.options import check_choice
-from sclabel._core.threads import limit_blas
+from sclabel._core.threads import limit_blas, team
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,13 +54,14 @@ class Default(Classifier):
     def fit(self, reference: Reference, rng: np.random.Generator) -> State:
         """Summarise the reference, and train the discriminant on the summary."""
         seed = int(rng.integers(2**32))
-        return _trained(Summary.of(reference, rng), np.arange(reference.cells.n_genes), seed)
+        return _trained(Summary.of(reference, rng), np.arange(reference.cells.n_genes), seed, reference.cells.n_threads)
 
-    def restrict(self, state: State, measured: Bools) -> State:
+    def restrict(self, state: State, measured: Bools, n_threads: int = 1) -> State:
         """Train again on the summary's measured genes."""
         if measured.all():
             return state
-        return _trained(Summary.from_state(state).on_genes(measured), state["genes"][measured], int(state["seed"]))
+        summary = Summary.from_state(state).on_genes(measured)
+        return _trained(summary, state["genes"][measured], int(state["seed"]), n_threads)
 
     def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
         """Return each type's probability, with the confidence and the novelty."""
@@ -87,7 +88,7 @@ class Default(Classifier):
         return find_evidence(state, query.renormalised(), calls)
 
 
-def _trained(summary: Summary, genes: Ints, seed: int) -> State:
-    with limit_blas(1):  # BLAS may round differently on more threads.
-        discriminant = Discriminant.train(summary.as_single_cells(np.random.default_rng(seed)))
+def _trained(summary: Summary, genes: Ints, seed: int, n_threads: int) -> State:
+    with team(n_threads) as run:  # In fixed parts, as BLAS may round differently on more threads.
+        discriminant = Discriminant.train(summary.as_single_cells(np.random.default_rng(seed)), run)
     return {"genes": genes, "seed": np.array(seed), **summary.to_state(), **discriminant.to_state()}

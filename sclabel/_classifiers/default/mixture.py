@@ -1,13 +1,15 @@
 """The query's own account of the types: one heavy-tailed cloud of cells for each, tied to the reference's scores."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from sclabel._classifiers.default.discriminant import gaps
-from sclabel._classifiers.default.rows import TINY, squares
-from sclabel._classifiers.verdict import softmax
+from sclabel._classifiers.default.rows import TINY, parts, squares
 from sclabel._core.calls import Floats, Ints
+from sclabel._core.threads import Team
 
 _LEAST_WEIGHT = 0.12
 """Of the discriminant, which takes a study's quirks for evidence: its log-likelihoods are several times too large."""
@@ -62,7 +64,7 @@ class Mixture:
     def log_odds(self, places: Floats, scores: Floats, own: Floats) -> Floats:
         """Return cells x types evidence. `own` is what a cell gave to each type's cloud, which is taken out again."""
         points = (places - self.middle) @ self.whitening
-        lengths, products = squares(points)[:, None], points @ self.sums.T
+        lengths, products = squares(points)[:, None], (self.sums @ points.T).T
         others = np.maximum(self.sizes - own, 0)
         mass = others + _PRIOR_MASS
         to_others = products - own * lengths
@@ -74,7 +76,7 @@ class Mixture:
         return self.weight * (scores - self.shift) + density + np.log(others + _PRIOR_SIZE)
 
 
-def fit_mixture(places: Floats, scores: Floats, expected: Floats, drift: float) -> tuple[Mixture, Floats]:
+def fit_mixture(places: Floats, scores: Floats, expected: Floats, drift: float, run: Team) -> tuple[Mixture, Floats]:
     """Return the mixture, and the cells x types shares that it was last estimated from.
 
     `expected` is types x types: the scores of each type's mean cell in the reference. `drift` is the query's.
@@ -82,21 +84,31 @@ def fit_mixture(places: Floats, scores: Floats, expected: Floats, drift: float) 
     middle = places.mean(axis=0)
     centred = places - middle
     scatter = centred.T.astype(np.float64) @ centred
-    shares = softmax(_FIRST_WEIGHT * scores)
+    scores = np.asfortranarray(scores)  # Type by type, so that numpy's inner loops are long however few the types.
+    shares = softmax(_FIRST_WEIGHT * scores, axis=1)
     weight = max(_weight(shares, expected), _HALVING_DRIFT / (_HALVING_DRIFT + drift))
+    runs = parts(len(places))
 
-    def estimate(shares: Floats, *, shifted: bool) -> Mixture:
-        shares[shares < TINY] = 0  # Products of smaller ones are subnormal, and very slow.
-        sizes, sums = shares.sum(axis=0) + TINY, shares.T @ centred
+    def add_up(rows: slice) -> Floats:
+        own = shares[rows]
+        own *= own >= TINY  # Products of smaller ones are subnormal, and very slow.
+        return own.T @ centred[rows]
+
+    def estimate(*, shifted: bool) -> Mixture:
+        sums, sizes = sum(run(add_up, runs)), shares.sum(axis=0) + TINY
         whitening = _whitening((scatter - (sums.T / sizes) @ sums) / len(places))
-        shift = say(sizes) @ (shares.T @ scores / sizes[:, None] - expected)
+        says = say(sizes)
+        shift = shares @ (says / sizes) @ scores - says @ expected
         return Mixture(middle, whitening, sums @ whitening, sizes, shift * shifted, weight)
 
+    def share_out(mixture: Mixture, rows: slice) -> None:
+        shares[rows] = softmax(mixture.log_odds(places[rows], scores[rows], shares[rows]), axis=1)
+
     for step in range(_ROUNDS):
-        shares = softmax(estimate(shares, shifted=step >= _ROUNDS_BEFORE_SHIFT).log_odds(places, scores, shares))
+        run(functools.partial(share_out, estimate(shifted=step >= _ROUNDS_BEFORE_SHIFT)), runs)
         if step in _MERGE_ROUNDS and drift > _HALVING_DRIFT:
             _merge_halves(shares, scores, gaps(expected))
-    return estimate(shares, shifted=True), shares
+    return estimate(shifted=True), shares
 
 
 def say(sizes: Floats | Ints) -> Floats:

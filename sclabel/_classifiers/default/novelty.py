@@ -1,5 +1,6 @@
 """How badly a cell fits the type that it was given. On every measure here, over 1 is novel."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,8 @@ from sclabel._classifiers.default.discriminant import Discriminant
 from sclabel._classifiers.default.mixture import say
 from sclabel._classifiers.default.rows import TINY, averager, squares, unit
 from sclabel._core.calls import Bools, Floats, Ints
-from sclabel._core.jit import jit
+from sclabel._core.jit import jit, jit_unordered
+from sclabel._kernels.sparse_rows import times
 
 _LONE_CELL_LIMIT = 0.45
 """The share of its type's signature that one cell may lack."""
@@ -72,47 +74,60 @@ class Signatures:
     def local_novelty(self, cells: Floats, best: Ints, typical: Bools, smoother: csr_array) -> Floats:
         """Judge the neighbourhood of each cell, which `smoother` averages, beside the `typical` ones of the query."""
         n_types, cells = len(self.sizes), unit(cells)
-        around = unit(smoother @ cells)
+        around = unit(times(smoother, cells))
         nearest = np.where(self.state_types == best[:, None], around @ self.states.T, -1).argmax(axis=1)
-        differences, errors = around - self.states[nearest], self._errors(cells, best, smoother)
+        differences = np.subtract(around, self.states[nearest], out=around)
+        departures = functools.partial(_departures, best.astype(np.int64), *self._errors(cells, best, smoother))
         if n_types == 1:  # With no second type, a difference of study cannot be told from one of type.
-            return smoother @ _length_beyond(np.abs(differences), errors) / _ONLY_TYPE_LIMIT
-
-        def lacking(residuals: Floats) -> Floats:
-            return np.einsum("ij,ij->i", np.maximum(-residuals - _LACK_ERRORS * errors, 0), self.weights[best])
+            unshifted = np.zeros_like(self.weights)
+            gains, losses = (departures(self.weights, sign * differences, unshifted)[1] for sign in (1, -1))
+            return smoother @ np.hypot(gains, losses) / _ONLY_TYPE_LIMIT
 
         # What the types have in common comes from the study. A novel type pulls the mean; the median of few is noisy.
         sizes = np.bincount(best[typical], minlength=n_types)
         present, says = sizes >= min(_PRESENT, sizes.max()), say(sizes)[:, None]
         by_type = averager(best[typical], n_types) @ differences[typical]
         mean_shift = (says * by_type).sum(axis=0)
-        residuals = differences - (mean_shift + np.median(by_type[present], axis=0)) / 2
-        misfit = smoother @ (lacking(residuals) + _GAIN_WEIGHT * _length_beyond(residuals, errors))
+        shift = (mean_shift + np.median(by_type[present], axis=0)) / 2
+        lacking, gained = departures(self.weights, differences, np.tile(shift, (n_types, 1)))
+        misfit = smoother @ (lacking + _GAIN_WEIGHT * gained)
         at_best = np.array([_best_fit(misfit[typical & (best == label)]) for label in range(n_types)])
         usual = np.median(at_best[present])
         relative = (misfit - _ALLOWANCE * (at_best[best] + usual)) / max(_MISFIT_LIMIT, _WIDENING * usual)
 
         # A query of one novel type would pass as a shifted known one, so no type may vouch for itself here.
         by_others = (mean_shift - says * by_type) / (1 - says)
-        absolute = smoother @ lacking(differences - by_others[best]) / _FOREIGN_LIMIT
+        absolute = smoother @ departures(self.weights, differences, by_others)[0] / _FOREIGN_LIMIT
         return np.where(absolute > 1, np.maximum(relative, absolute), relative)
 
-    def _errors(self, cells: Floats, best: Ints, smoother: csr_array) -> Floats:
-        """Return cells x markers standard errors of a neighbourhood's mean less the reference's."""
+    def _errors(self, cells: Floats, best: Ints, smoother: csr_array) -> tuple[Floats, Floats]:
+        """Return the standard errors of a neighbourhood's mean less the reference's: types x markers, times cells."""
         average = averager(best, len(self.sizes))
         means = average @ cells
         variances = np.maximum(average @ cells**2 - means**2, 0) / (squares(means)[:, None] + TINY)
         noise = 1 / np.maximum((smoother > 0).sum(axis=1), 1) + 1 / self.sizes[best]
-        return np.sqrt(variances[best] * noise[:, None].astype(np.float32))
-
-
-def _length_beyond(gains: Floats, errors: Floats) -> Floats:
-    return np.sqrt(squares(np.maximum(gains - _GAIN_ERRORS * errors, 0)))
+        return np.sqrt(variances), np.sqrt(noise, dtype=np.float32)
 
 
 def _best_fit(misfits: Floats) -> float:
     lowest = np.sort(misfits)[: max(int(_BEST_FITTING * len(misfits)), _FEWEST_FITTING)]
     return float(lowest.sum() / max(len(lowest), 1))
+
+
+@jit_unordered
+def _departures(
+    best: Ints, deviations: Floats, noise: Floats, weights: Floats, differences: Floats, shifts: Floats
+) -> Floats:
+    """Return, for each row less its type's shift: the share of the signature that it lacks, and its gains' length."""
+    found, zero = np.empty((2, len(best)), np.float32), np.float32(0)
+    for row in range(len(best)):
+        label, lacking, gained = best[row], zero, zero
+        for marker in range(weights.shape[1]):
+            residual, error = differences[row, marker] - shifts[label, marker], deviations[label, marker] * noise[row]
+            lacking += max(-residual - np.float32(_LACK_ERRORS) * error, zero) * weights[label, marker]
+            gained += max(residual - np.float32(_GAIN_ERRORS) * error, zero) ** 2
+        found[0, row], found[1, row] = lacking, np.sqrt(gained)
+    return found
 
 
 @jit

@@ -5,9 +5,11 @@ from scipy.sparse import csr_array
 
 from sclabel._core.calls import Floats, Ints
 from sclabel._core.cells import Cells
+from sclabel._kernels.sparse_rows import row_lengths
 
 TINY = 1e-12
 """Keeps an empty row, type or gene from dividing by zero."""
+_PART_ROWS = 2500
 _PROBED_CELLS = 200
 """Enough to tell how many values a cell has."""
 
@@ -22,14 +24,9 @@ def unit(rows: Floats) -> Floats:
     return rows / np.sqrt(squares(rows) + TINY)[:, None]
 
 
-def squared(block: csr_array) -> csr_array:
-    """Return the square of each value."""
-    return csr_array((block.data**2, block.indices, block.indptr), shape=block.shape)
-
-
-def lengths(block: csr_array) -> Floats:
-    """Return the rows' lengths as a column."""
-    return np.sqrt(squared(block).sum(axis=1) + TINY)[:, None]
+def lengths(block: csr_array, n_columns: int | None = None) -> Floats:
+    """Return the rows' lengths as a column, on the first `n_columns` if given."""
+    return np.sqrt(row_lengths(block, n_columns) ** 2 + TINY).astype(np.float32)[:, None]
 
 
 def averager(labels: Ints, n_labels: int) -> csr_array:
@@ -46,6 +43,12 @@ def largest(values: Floats, n: int) -> Ints:
     n = min(n, values.shape[-1])
     keys = np.arange(values.shape[-1]) - np.rint(values * 2**12).astype(np.int64) * values.shape[-1]
     return np.sort(np.partition(keys, n - 1)[..., :n]) % values.shape[-1]
+
+
+def parts(n_rows: int) -> list[slice]:
+    """Cut rows into an even number of like runs for the threads, whose number must not change any sum."""
+    n_parts = 1 if n_rows <= _PART_ROWS // 4 else 2 * -(-n_rows // (2 * _PART_ROWS))
+    return [slice(at * n_rows // n_parts, (at + 1) * n_rows // n_parts) for at in range(n_parts)]
 
 
 def affordable(cells: Cells, max_values: int) -> int:

@@ -5,6 +5,7 @@ from scipy import linalg
 
 from sclabel._classifiers.default.rows import TINY, averager
 from sclabel._core.calls import Floats, Ints
+from sclabel._core.threads import Team
 
 _CELLS_PER_STATE = 15
 """On average. A smaller state's mean is noisier than the neighbourhoods that are compared with it."""
@@ -15,12 +16,12 @@ _CHANCE = 9
 """Clustering finds groups in pure noise, so a gene's offset counts from three standard errors on, here squared."""
 
 
-def find_states(residuals: Floats, labels: Ints) -> tuple[Floats, Ints]:
+def find_states(residuals: Floats, labels: Ints, run: Team) -> tuple[Floats, Ints]:
     """Return states x markers offsets from their types' means, and the ascending type of each state.
 
     `residuals` are cells less their type's mean. Each type's first state is that mean.
     """
-    offsets = [_offsets(residuals[labels == label]) for label in range(labels.max() + 1)]
+    offsets = run(lambda label: _offsets(residuals[labels == label]), range(labels.max() + 1))
     return np.vstack(offsets), np.repeat(np.arange(len(offsets)), [len(own) for own in offsets])
 
 

@@ -1,5 +1,6 @@
 """What is kept of the reference: each type's mean, and a bounded sample of its cells."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ from sclabel._classifiers.simulation import draw_cells
 from sclabel._classifiers.spec import Reference, State, pack, unpack
 from sclabel._core.calls import Bools, Floats, Ints
 from sclabel._core.cells import Cells
-from sclabel._kernels.group_stats import group_means
+from sclabel._kernels.group_stats import GroupStats, group_means, group_stats
 
 _CELLS_PER_TYPE = 300
 """The sample only has to give the spread within types, as the means come from all cells."""
@@ -56,9 +57,14 @@ class Summary:
         arrays = {"means": self.means, "labels": self.labels, "sources": self.sources, "bulk": np.array(self.bulk)}
         return {**arrays, **pack("examples", self.examples)}
 
+    @functools.cached_property
+    def example_stats(self) -> GroupStats:
+        """Each type's statistics among the examples."""
+        return group_stats(Cells.of(self.examples), self.labels, len(self.means))
+
     def sampling_error(self) -> Floats:
         """Return types x genes: the means of all cells less those of the examples."""
-        return self.means - (averager(self.labels, len(self.means)) @ self.examples).toarray()
+        return self.means - self.example_stats.means.astype(np.float32)
 
     def on_genes(self, measured: Bools) -> "Summary":
         """Return the summary of a reference that had only these genes; exactly so if all its cells are examples."""

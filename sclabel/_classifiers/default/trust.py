@@ -1,9 +1,9 @@
 """From evidence to probabilities and calls."""
 
 import numpy as np
+from scipy.special import softmax
 
 from sclabel._classifiers.default.landmarks import Surroundings
-from sclabel._classifiers.verdict import softmax
 from sclabel._core.calls import NO_TYPE, Bools, Calls, Floats, Ints
 
 Judgement = tuple[Floats, Ints, Floats, Floats]
@@ -62,7 +62,7 @@ def _shares(log_odds: Floats, best: Ints, confidence: Floats) -> Floats:
     own = np.arange(len(best)), best
     rivals = _RIVAL_WEIGHT * log_odds
     rivals[own] = np.finfo(np.float32).min / 2
-    shares = np.minimum(softmax(rivals) * (1 - confidence[:, None]), _ALMOST * confidence[:, None])
+    shares = np.minimum(softmax(rivals, axis=1) * (1 - confidence[:, None]), _ALMOST * confidence[:, None])
     shares[own] = confidence
     return (shares / shares.sum(axis=1, keepdims=True)).astype(np.float32, copy=False)
 

@@ -1,0 +1,62 @@
+"""Lengths of sparse rows, and their products with a narrow dense matrix."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy.sparse import csr_array
+
+from sclabel._core.calls import Floats, Ints
+from sclabel._core.jit import jit_unordered
+
+_ONE, _TWO, _THREE, _FOUR = map(np.uint64, range(1, 5))
+
+
+def times(block: csr_array, dense: Floats) -> Floats:
+    """Return ``block @ dense`` in the precision of `dense`, about twice as fast as scipy does."""
+    if dense.ndim == 1 or len(dense) != block.shape[1]:  # scipy is quicker with a vector, and refuses a wrong shape.
+        return block @ dense
+    product = np.zeros((block.shape[0], dense.shape[1]), dense.dtype)
+    _times(*_arrays(block, dense.dtype), np.ascontiguousarray(dense), product)
+    return product
+
+
+def row_lengths(block: csr_array, n_columns: int | None = None) -> Floats:
+    """Return each row's Euclidean length, on its first `n_columns` if given."""
+    lengths = np.empty(block.shape[0])
+    _fill_lengths(*_arrays(block, block.dtype), block.shape[1] if n_columns is None else n_columns, lengths)
+    return lengths
+
+
+def unit_rows(block: csr_array, dtype: DTypeLike = np.float64) -> csr_array:
+    """Return the rows at unit length, which takes out most of a cell's depth. They share the block's indices."""
+    values = np.divide(block.data, np.repeat(row_lengths(block).astype(dtype), np.diff(block.indptr)), dtype=dtype)
+    return csr_array((values, block.indices, block.indptr), shape=block.shape)
+
+
+def _arrays(block: csr_array, dtype: DTypeLike) -> tuple[Floats, Ints, Ints]:
+    data, indices = block.data.astype(dtype, copy=False), block.indices.astype(np.int32, copy=False)
+    return data, indices.view(np.uint32), block.indptr.astype(np.uint64)
+
+
+@jit_unordered
+def _times(data: Floats, indices: Ints, indptr: Ints, dense: Floats, product: Floats) -> None:
+    for row in range(len(product)):
+        at, end = indptr[row], indptr[row + 1]
+        while at + _FOUR <= end:  # Four entries for each load and store of the product's row.
+            a, b, c, d = indices[at], indices[at + _ONE], indices[at + _TWO], indices[at + _THREE]
+            p, q, r, s = data[at], data[at + _ONE], data[at + _TWO], data[at + _THREE]
+            for k in range(dense.shape[1]):
+                product[row, k] += p * dense[a, k] + q * dense[b, k] + r * dense[c, k] + s * dense[d, k]
+            at += _FOUR
+        for rest in range(at, end):
+            a, p = indices[rest], data[rest]
+            for k in range(dense.shape[1]):
+                product[row, k] += p * dense[a, k]
+
+
+@jit_unordered
+def _fill_lengths(data: Floats, indices: Ints, indptr: Ints, n_columns: int, lengths: Floats) -> None:
+    for row in range(len(lengths)):
+        squares = 0.0
+        for at in range(indptr[row], indptr[row + 1]):
+            squares += np.float64(data[at]) ** 2 * (indices[at] < n_columns)
+        lengths[row] = np.sqrt(squares)

@@ -1,0 +1,23 @@
+import numpy as np
+import pytest
+from scipy.sparse import csr_array
+
+from sclabel._kernels.sparse_rows import row_lengths, times, unit_rows
+
+# Row i has i entries, so that every remainder of the product's steps occurs.
+DENSE = np.tril(np.random.default_rng(0).normal(size=(12, 12)), -1)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("width", [0, 1, 37])
+def test_product(dtype, width):
+    other = np.random.default_rng(1).normal(size=(width, 12)).astype(dtype).T
+    product = times(csr_array(DENSE), other)
+    assert product.dtype == dtype
+    np.testing.assert_allclose(product, DENSE @ other, atol=100 * np.finfo(dtype).eps)
+
+
+def test_lengths():
+    np.testing.assert_allclose(row_lengths(csr_array(DENSE)), np.linalg.norm(DENSE, axis=1))
+    np.testing.assert_allclose(row_lengths(csr_array(DENSE), 5), np.linalg.norm(DENSE[:, :5], axis=1))
+    np.testing.assert_allclose(np.linalg.norm(unit_rows(csr_array(DENSE)).toarray(), axis=1), np.arange(12) > 0)
