@@ -186,7 +186,11 @@ class Cells:
         """Copy a small view of a matrix in memory, so that several passes over a few genes read the rest only once."""
         if self.n_cells * self.n_genes > _MAX_GATHERED or not all(is_in_memory(old.matrix) for old in self.sources):
             return self
-        return Cells.of(self.sparse(), n_threads=self.n_threads, genes=self.genes)
+        return self._copy()
+
+    def loaded(self) -> "Cells":
+        """Copy a sample of cells that is dense or not in memory, so that several passes fetch it only once."""
+        return self if all(sparse.issparse(old.matrix) for old in self.sources) else self._copy()
 
     def detected(self) -> Ints:
         """Return rows x 2: the number of genes detected among those in play, and among all."""
@@ -215,6 +219,9 @@ class Cells:
             _, lock, once = self._memos[slot]
         with lock:  # A second thread waits for the first, rather than doing the same work beside it.
             return once()
+
+    def _copy(self) -> "Cells":
+        return Cells.of(self.sparse(), n_threads=self.n_threads, genes=self.genes)
 
     def _convert(self, change: Callable[[Converter], Converter]) -> "Cells":
         return replace(self, sources=tuple(replace(old, converter=change(old.converter)) for old in self.sources))

@@ -56,7 +56,7 @@ def label_together(discriminant: Discriminant, query: Cells, rng: np.random.Gene
     size = min(query.n_cells, _SAMPLE_CELLS, affordable(query, _SAMPLE_VALUES))
     rows = np.sort(rng.choice(query.n_cells, size, replace=False))
     sampled = query.take(rows)
-    sample = sampled.memo("sample", lambda: Cells.of(sampled.sparse(), n_threads=query.n_threads))
+    sample = sampled.memo("sample", sampled.loaded)
     variable = sampled.memo("variable genes of the sample", functools.partial(variable_genes, sample))
     genes = np.concatenate([discriminant.markers, np.setdiff1d(variable, discriminant.markers)])
     cells = sample.select(genes).sparse()
