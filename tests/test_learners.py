@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import SVC
 
+from sclabel._classifiers import itclust_training
 from sclabel._classifiers.learner import separating_genes, thin_large_types
 from sclabel._classifiers.spec import Reference
 from sclabel._core.calls import NO_TYPE
@@ -224,6 +225,17 @@ def test_itclust_keeps_names_when_a_type_draws_no_cell():
     query, truth = draw([0, 20, 20], seed=1)
     np.testing.assert_array_equal(predict(method, state, query).best, truth)
     np.testing.assert_equal(state, before)
+
+
+def test_itclust_learns_the_same_from_half_batches_on_threads(monkeypatch):
+    values, labels = draw([200, 57])  # The last batch has one cell, and so only one half.
+    method, reference = ItClust(pretrain_epochs=0, max_epochs=1), reference_of(values, labels)
+    whole = method.fit(reference, np.random.default_rng(0))
+    monkeypatch.setattr(itclust_training, "_WORTH_SHARING", 0)
+    on_threads = replace(reference, cells=replace(reference.cells, n_threads=3))
+    serial, shared = (method.fit(own, np.random.default_rng(0)) for own in (reference, on_threads))
+    np.testing.assert_array_equal(shared["layer_0"], serial["layer_0"])
+    np.testing.assert_allclose(shared["layer_0"], whole["layer_0"], atol=1e-6)
 
 
 def test_itclust_stacks_layers_for_a_large_reference():

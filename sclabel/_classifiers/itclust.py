@@ -1,34 +1,27 @@
 """ItClust: an autoencoder whose codes are drawn to one centre for each type."""
 
 import functools
-import itertools
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from sclabel._classifiers.itclust_training import Trainer, adapt_to, pretrain, supervise
 from sclabel._classifiers.learner import Examples, Learner, separating_genes
 from sclabel._classifiers.spec import Reference, State
 from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, verdict
 from sclabel._core.calls import Bools, Calls, Floats, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.options import check_choice, check_count
-from sclabel._core.threads import limit_blas
-from sclabel._kernels import autoencoder
-from sclabel._kernels.autoencoder import Descent, Layer, encode, memberships, parameters_of
+from sclabel._core.threads import team
+from sclabel._kernels.autoencoder import Layer, encode, memberships
 from sclabel._kernels.sparse_rows import unit_rows
 
 # The original's settings.
 _WIDTHS = {500: [16], 2000: [64], 5000: [128], 10_000: [32, 16], 20_000: [64, 32], np.inf: [128, 32]}
 """The encoder's layers for up to so many reference cells."""
 _LARGEST_Z = 6.0
-_BATCH = 256
-_DROPOUT = 0.2
-_PRETRAINING_RATES = (0.1, 0.01, 0.001)
-_CLUSTERING_RATE = 0.01
-_LEAST_GAIN, _PATIENCE = 0.001, 4
-_EPOCHS_PER_ROUND, _SETTLED = 5, 0.001
 
 _ADAPTING_CELLS = 5000
 """A larger query adapts the model through a sample of this size."""
@@ -91,10 +84,11 @@ class ItClust(Learner):
         scaling = _scaling(examples.values)
         values = _z_scores(scaling, examples.values)
         widths = next(widths for most, widths in _WIDTHS.items() if len(values) <= most)
-        encoder = _pretrain(values, widths, self.pretrain_epochs, rng)
         targets = np.eye(len(examples.sizes), dtype=np.float32)[examples.labels]
-        centres = (targets / targets.sum(axis=0)).T @ encode(encoder, values)
-        _supervise(encoder, centres, values, targets, self.max_epochs, rng)
+        with team(n_threads) as run:
+            encoder = pretrain(values, widths, self.pretrain_epochs, Trainer(rng, run))
+            centres = (targets / targets.sum(axis=0)).T @ encode(encoder, values)
+            supervise(encoder, centres, values, targets, self.max_epochs, Trainer(rng, run))
         layers = {f"layer_{depth}": np.vstack([layer.weights, layer.biases]) for depth, layer in enumerate(encoder)}
         return {**layers, "scaling": scaling, "centres": centres, **type_profiles(examples)}
 
@@ -105,8 +99,8 @@ class ItClust(Learner):
         centres = state["centres"].copy()
         if self.adapt and len(rows := _adapting_rows(query, rng)):
             values = query.take(rows).stack(functools.partial(_z_scores, state["scaling"]))
-            with limit_blas(1):
-                _adapt(encoder, centres, values, self.max_epochs, rng)
+            with team(query.n_threads) as run:
+                adapt_to(encoder, centres, values, self.max_epochs, Trainer(rng, run))
         share = functools.partial(_memberships, state["scaling"], encoder, centres)
         return verdict(*shares_and_likeness(share, state, query))
 
@@ -130,58 +124,6 @@ def _memberships(scaling: Floats, encoder: list[Layer], centres: Floats, block: 
     return memberships(encode(encoder, _z_scores(scaling, block).astype(np.float64)), centres)
 
 
-def _batches(n_cells: int, rng: np.random.Generator) -> list[Ints]:
-    return np.split(rng.permutation(n_cells), range(_BATCH, n_cells, _BATCH))
-
-
-def _pretrain(values: Floats, widths: list[int], epochs: int, rng: np.random.Generator) -> list[Layer]:
-    """Return the encoder of an autoencoder that is trained layer by layer with dropout, then whole without."""
-    encoder: list[Layer] = []
-    decoder: list[Layer] = []
-    codes = values
-    for depth, (outer, inner) in enumerate(itertools.pairwise([values.shape[1], *widths])):
-        encoder.append(autoencoder.new_layer(outer, inner, rng, tanh=depth == len(widths) - 1))
-        decoder.insert(0, autoencoder.new_layer(inner, outer, rng, tanh=depth == 0))
-        _reconstruct([encoder[-1], decoder[0]], codes, epochs, _DROPOUT, rng)
-        codes = encode(encoder[-1:], codes)
-    _reconstruct(encoder + decoder, values, epochs, 0.0, rng)
-    return encoder
-
-
-def _reconstruct(layers: list[Layer], values: Floats, epochs: int, dropout: float, rng: np.random.Generator) -> None:
-    for rate in _PRETRAINING_RATES:
-        descent = Descent(parameters_of(layers), rate)
-        for _ in range(epochs):
-            for rows in _batches(len(values), rng):
-                masks = autoencoder.dropout_masks(layers, len(rows), dropout, rng) if dropout else None
-                descent.step(autoencoder.reconstruction_gradients(layers, values[rows], masks))
-
-
-def _cluster_once(
-    encoder: list[Layer], centres: Floats, descent: Descent, values: Floats, targets: Floats, rng: np.random.Generator
-) -> float:
-    """Train for one epoch, and return its mean loss."""
-    total = 0.0
-    for rows in _batches(len(values), rng):
-        loss, gradients = autoencoder.clustering_gradients(encoder, centres, values[rows], targets[rows])
-        descent.step(gradients)
-        total += loss * len(rows)
-    return total / len(values)
-
-
-def _supervise(
-    encoder: list[Layer], centres: Floats, values: Floats, targets: Floats, max_epochs: int, rng: np.random.Generator
-) -> None:
-    descent = Descent([*parameters_of(encoder), centres], _CLUSTERING_RATE)
-    least, last_gain = np.inf, 0
-    for epoch in range(max_epochs):
-        loss = _cluster_once(encoder, centres, descent, values, targets, rng)
-        if loss < least - _LEAST_GAIN:
-            least, last_gain = loss, epoch
-        elif epoch - last_gain >= _PATIENCE:
-            return
-
-
 def _adapting_rows(query: Cells, rng: np.random.Generator) -> Ints:
     filled = np.flatnonzero(query.memo("itclust: filled", lambda: query.stack(_is_filled)))
     return np.sort(rng.permutation(filled)[:_ADAPTING_CELLS])
@@ -189,21 +131,3 @@ def _adapting_rows(query: Cells, rng: np.random.Generator) -> Ints:
 
 def _is_filled(block: csr_array) -> Bools:
     return np.diff(block.indptr) > 0
-
-
-def _adapt(encoder: list[Layer], centres: Floats, values: Floats, max_epochs: int, rng: np.random.Generator) -> None:
-    """Move the centres to the query's cells, and sharpen the memberships until the labels settle."""
-    codes = encode(encoder, values)
-    labels = memberships(codes, centres).argmax(axis=1)
-    for label in np.unique(labels):  # A type that draws no cell keeps its centre, and so its name.
-        centres[label] = codes[labels == label].mean(axis=0)
-    descent = Descent([*parameters_of(encoder), centres], _CLUSTERING_RATE)
-    shares = memberships(codes, centres)
-    for _ in range(0, max_epochs, _EPOCHS_PER_ROUND):
-        targets = shares**2 / shares.sum(axis=0)
-        targets /= targets.sum(axis=1, keepdims=True)
-        for _ in range(_EPOCHS_PER_ROUND):
-            _cluster_once(encoder, centres, descent, values, targets, rng)
-        labels, shares = shares.argmax(axis=1), memberships(encode(encoder, values), centres)
-        if np.mean(shares.argmax(axis=1) != labels) < _SETTLED:
-            return

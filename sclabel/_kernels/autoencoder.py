@@ -32,11 +32,11 @@ class Descent:
         self._parameters, self._rate = parameters, rate
         self._velocities = [np.zeros_like(parameter) for parameter in parameters]
 
-    def step(self, gradients: Sequence[Floats]) -> None:
-        """Move each parameter, given its gradient."""
-        for arrays in zip(self._parameters, self._velocities, gradients, strict=True):
-            parameter, velocity, gradient = (array.reshape(-1) for array in arrays)
-            _move(parameter, velocity, gradient, np.float32(self._rate))
+    def step(self, *gradients: Sequence[Floats]) -> None:
+        """Move each parameter, given its gradient for each part of a batch."""
+        for arrays in zip(self._parameters, self._velocities, *gradients, strict=True):
+            parameter, velocity, first, *others = (array.reshape(-1) for array in arrays)
+            _move(parameter, velocity, sum(others, first), np.float32(self._rate))
 
 
 def new_layer(n_in: int, n_out: int, rng: np.random.Generator, *, tanh: bool) -> Layer:
@@ -66,11 +66,13 @@ def dropout_masks(layers: Sequence[Layer], n_cells: int, rate: float, rng: np.ra
     return masks
 
 
-def reconstruction_gradients(layers: Sequence[Layer], values: Floats, masks: list[Floats] | None) -> list[Floats]:
-    """Return the gradients of the mean squared difference between the output and the values."""
+def reconstruction_gradients(
+    layers: Sequence[Layer], values: Floats, masks: list[Floats] | None, part: float = 1.0
+) -> list[Floats]:
+    """Return the gradients of the mean squared error of the output, for values that are this `part` of a batch."""
     inputs, outputs = _forward(layers, values, masks)
     errors = outputs[-1] - values
-    errors *= 2 / values.size
+    errors *= 2 * part / values.size
     return _backward(layers, inputs, outputs, masks, errors)
 
 
@@ -81,20 +83,20 @@ def memberships(codes: Floats, centres: Floats) -> Floats:
 
 
 def clustering_gradients(
-    layers: Sequence[Layer], centres: Floats, values: Floats, targets: Floats
+    layers: Sequence[Layer], centres: Floats, values: Floats, targets: Floats, part: float = 1.0
 ) -> tuple[float, list[Floats]]:
     """Return the mean cross-entropy of the memberships against `targets`, and its gradients, the centres' last.
 
-    It differs from their Kullback-Leibler divergence by a constant.
+    It differs from their Kullback-Leibler divergence by a constant. The values are this `part` of a batch.
     """
     inputs, outputs = _forward(layers, values, None)
     codes = outputs[-1]
     closeness = _closeness(codes, centres)
     shares = closeness / closeness.sum(axis=1, keepdims=True)
-    pulls = closeness * (targets - shares) * (2 / len(values))
+    pulls = closeness * (targets - shares) * (2 * part / len(values))
     for_codes = pulls.sum(axis=1)[:, None] * codes - pulls @ centres
     for_centres = pulls.sum(axis=0)[:, None] * centres - pulls.T @ codes
-    loss = -np.sum(targets * np.log(shares), dtype=np.float64) / len(values)
+    loss = -np.sum(targets * np.log(shares), dtype=np.float64) * part / len(values)
     return float(loss), [*_backward(layers, inputs, outputs, None, for_codes), for_centres]
 
 
