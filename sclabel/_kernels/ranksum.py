@@ -1,6 +1,5 @@
 """Wilcoxon rank-sum tests and medians between groups of cells, from genes that are sorted once."""
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,6 @@ from sclabel._core.limits import require_memory
 from sclabel._core.threads import spread
 
 _ROWS_AT_ONCE = 256
-_LONG_ROW = 1000
 _BYTES_PER_VALUE = 24
 """Two copies of a value and its index."""
 _SMALLEST_VARIANCE = 1e-16
@@ -35,13 +33,9 @@ def sort_rows(*parts: csr_array, n_threads: int = 1) -> SortedRows:
 
     def sort(first: int) -> None:
         chunk = hstack([part[first : first + _ROWS_AT_ONCE] for part in parts], format="csr")
-        values, columns = rows.values[indptr[first] :], rows.columns[indptr[first] :]
-        for start, stop in itertools.pairwise(chunk.indptr.tolist()):
-            order = chunk.data[start:stop].argsort()[::-1] + start
-            values[start:stop], columns[start:stop] = chunk.data[order], chunk.indices[order]
+        order, own = _descending(chunk), slice(indptr[first], indptr[first] + chunk.nnz)
+        rows.values[own], rows.columns[own] = chunk.data[order], chunk.indices[order]
 
-    # With short rows, threads would only queue for the interpreter.
-    n_threads = n_threads if indptr[-1] > _LONG_ROW * len(indptr) else 1
     for _ in spread(sort, range(0, len(indptr) - 1, _ROWS_AT_ONCE), n_threads, "Sorting"):
         pass
     return rows
@@ -77,6 +71,27 @@ def group_medians(genes: SortedRows, groups: Ints, n_groups: int) -> Floats:
     sizes = np.bincount(groups, minlength=n_groups)
     _fill_medians(*genes, groups.astype(np.int32), sizes, medians, np.empty_like(sizes))
     return np.ascontiguousarray(medians.T)
+
+
+def _descending(rows: csr_array) -> Ints:
+    """Return the order of the entries by row and then by descending value.
+
+    Sorting whole numbers is several times as fast as finding an order. So each entry becomes one, made of its row, the
+    leading bits of its value, and its place in the row. A row in which the bits that are cut matter is sorted again.
+    """
+    lengths, values = np.diff(rows.indptr), rows.data.astype(np.float64, copy=False)
+    row_bits, place_bits = len(lengths).bit_length(), int(lengths.max()).bit_length()
+    starts = np.repeat(rows.indptr[:-1], lengths)
+    keys = (np.iinfo(np.int64).max - values.view(np.int64)) >> (row_bits + place_bits) << place_bits
+    keys += np.repeat((np.arange(len(lengths)) << (63 - row_bits)) - rows.indptr[:-1], lengths)
+    keys += np.arange(len(keys))
+    keys.sort()
+    order = (keys & (2**place_bits - 1)) + starts
+    rises = np.flatnonzero(np.diff(values[order]) > 0)
+    for row in np.unique(keys[rises[starts[rises] == starts[rises + 1]]] >> (63 - row_bits)):
+        own = order[rows.indptr[row] : rows.indptr[row + 1]]
+        own[:] = own[np.argsort(-values[own], kind="stable")]
+    return order
 
 
 def _transpose(block: csr_array) -> csr_array:

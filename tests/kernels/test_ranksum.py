@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from scipy.special import ndtr
 from scipy.stats import mannwhitneyu
 
-from sclabel._kernels.ranksum import group_medians, rank_sum_z, sort_genes
+from sclabel._kernels.ranksum import group_medians, rank_sum_z, sort_genes, sort_rows
 
 
 @pytest.fixture
@@ -27,6 +27,16 @@ def test_z_gives_scipys_p_values(values):
         )
         np.testing.assert_allclose(ndtr(-z[a, b]), [*test.pvalue, 1], rtol=1e-12)
     np.testing.assert_array_equal(rank_sum_z(genes, groups, 4, range(1, 3)), z[1:3])
+
+
+def test_values_that_differ_in_their_last_bits_are_sorted():
+    rng = np.random.default_rng(0)
+    dense = rng.choice([0, 1e-300, 1, 3, 1e300], (600, 50)) * (1 + rng.integers(4, size=(600, 50)) * 2.0**-52)
+    dense[256:512] = 0
+    found = sort_rows(csr_array(dense[:, :20]), csr_array(dense[:, 20:]), n_threads=2)
+    expected = -np.sort(-dense)
+    np.testing.assert_array_equal(found.values, expected[expected > 0])
+    np.testing.assert_array_equal(dense[np.nonzero(expected)[0], found.columns], found.values)
 
 
 def test_medians(values):
