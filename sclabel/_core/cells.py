@@ -151,11 +151,16 @@ class Cells:
         """Like `map`, adding up what the function returns: a small array, or a tuple of them."""
         return functools.reduce(tasks.add, self.map(function, *per_cell, max_rows=max_rows))
 
-    def accumulate(self, add: Callable[..., None], shape: tuple[int, ...], *per_cell: Any) -> Floats:
-        """Like `sum` for a large result: ``add(total, block, *entries)`` adds in place to float64 zeros of `shape`."""
+    def accumulate(
+        self, add: Callable[..., None], shape: tuple[int, ...], *per_cell: Any, costly: bool = False
+    ) -> Floats:
+        """Like `sum` for a large result: ``add(total, block, *entries)`` adds in place to float64 zeros of `shape`.
+
+        If adding is `costly` beside reading, the threads share it even where each needs a large total of its own.
+        """
         require_memory(8 * np.prod(shape, dtype=float), f"A table of shape {shape}", "Use fewer groups or genes.")
         totals = (
-            source.accumulate(add, shape, tuple(values[span] for values in per_cell), self.n_threads)
+            source.accumulate(add, shape, tuple(values[span] for values in per_cell), self.n_threads, costly=costly)
             for source, span in self._spans()
             if len(source.rows)
         )

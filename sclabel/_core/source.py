@@ -22,7 +22,7 @@ BLOCK_VALUES = 2**20
 MAX_BLOCK_ROWS = 2048
 _MIN_SHARED_ROWS = 128
 """Small inputs are still cut into a few blocks for the threads, but none smaller than this."""
-_SMALL_TOTAL = 2**20
+_SMALL_TOTAL, _COSTLY_TOTAL = 2**20, 2**23
 """Entries of a sum that each thread may have its own copy of. A larger one is added to by one thread."""
 _READ_PER_RETURNED = 4
 """A task reads this many values for each entry of the sum that it returns."""
@@ -58,11 +58,17 @@ class Source:
             self._refuse(n_threads)
 
     def accumulate(
-        self, add: Callable[..., None], shape: tuple[int, ...], per_cell: tuple[Any, ...], n_threads: int
+        self,
+        add: Callable[..., None],
+        shape: tuple[int, ...],
+        per_cell: tuple[Any, ...],
+        n_threads: int,
+        *,
+        costly: bool,
     ) -> Floats:
         """Return zeros of `shape` after ``add(total, block, *entries of per_cell)`` on each block in order."""
         n_entries = int(np.prod(shape))
-        if n_entries > _SMALL_TOTAL and not is_dask(self.matrix):
+        if n_entries > (_COSTLY_TOTAL if costly else _SMALL_TOTAL) and not is_dask(self.matrix):
             total = np.zeros(shape)
             for arguments in self.map(_arguments, per_cell, n_threads):
                 add(total, *arguments)
@@ -74,7 +80,8 @@ class Source:
                 delayed = tasks.run_tasks(work, self.matrix, self.rows, per_cell, min_rows=min_rows)
                 [(total, detected)] = tasks.compute(delayed, _merge)
             else:
-                parts = [[piece] for piece in _cut([(self.matrix, self.rows, per_cell)], max(size, min_rows))]
+                n_parts = max(len(self.rows) // max(size, min_rows), 1 + costly)
+                parts = [[part] for part in _cut([(self.matrix, self.rows, per_cell)], -(-len(self.rows) // n_parts))]
                 total, detected = functools.reduce(_merge, spread(work, parts, n_threads, f"Reading {self.name}"))
         except BadValuesError:
             self._refuse(n_threads)

@@ -96,7 +96,7 @@ def project(cells: Cells, scaling: Scaling, axes: Floats, dtype: DTypeLike = np.
 def cross_products(cells: Cells, scaling: Scaling) -> Floats:
     """Return genes x genes: the scaled matrix's transpose times itself."""
     n_genes = cells.n_genes
-    total = cells.accumulate(functools.partial(_add_products, scaling), (n_genes + 2, n_genes))
+    total = cells.accumulate(functools.partial(_add_products, scaling), (n_genes + 2, n_genes), costly=True)
     products, sums, squared_weights = total[:n_genes], total[n_genes], total[n_genes + 1, 0]
     offset = -scaling.centre * scaling.factor
     _mirror_and_shift(products, offset, sums + squared_weights / 2 * offset)
