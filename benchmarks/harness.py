@@ -1,6 +1,11 @@
 """What a speed comparison is made of, and the inputs that all of them share."""
 
 import functools
+import importlib
+import os
+import subprocess
+import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -81,6 +86,28 @@ def job(title: str) -> Callable[[Callable[[Inputs], Race]], Callable[[Inputs], R
         return build
 
     return register
+
+
+def load_jobs() -> None:
+    for path in sorted(Path(__file__).parent.glob("jobs/*.py")):
+        importlib.import_module(f"jobs.{path.stem}")
+
+
+def run_python(folder: Path, *arguments: str, **variables: str) -> tuple[float, str]:
+    """Time a new interpreter, and return its output. It keeps bytecode, as in any usual installation."""
+    variables |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, *arguments], cwd=folder, env=os.environ | variables, capture_output=True, check=True
+    )
+    return time.perf_counter() - start, done.stdout.decode()
+
+
+def table_row(title: str, seconds: float, peers: dict[str, float], target: float) -> str:
+    """Return the Markdown cells from a job's title to its target."""
+    ratio = min(peers.values()) / seconds
+    listed = "; ".join(f"{name} {their_seconds:.3g}" for name, their_seconds in peers.items())
+    return f"| {title} | {seconds:.3g} | {listed} | {ratio:.1f} | {target:g}{' **missed**' * (ratio < target)} |"
 
 
 def is_chosen(title: str, only: list[str], skip: list[str]) -> bool:

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import importlib
 import io
 import logging
 import time
@@ -10,15 +9,17 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import JOBS, Inputs, SelfTimed, is_chosen
+from harness import JOBS, Inputs, SelfTimed, is_chosen, load_jobs, table_row
 
 _REPEAT_SECONDS = 2.0
-"""A call is repeated, and its best time counts, until it has run for this long in all."""
+"""After a first call, which imports and compiles, a call is repeated for this long. Its best time counts."""
+_LONG_SECONDS = 20.0
+"""A call that takes longer runs once."""
 
 
-def measure(call: Callable[[], object], clock: Callable[[], float], *, warm_up: bool) -> tuple[float, object]:
+def measure(call: Callable[[], object], clock: Callable[[], float]) -> tuple[float, object]:
     times: list[float] = []
-    while len(times) < 1 + warm_up or (sum(times[warm_up:]) < _REPEAT_SECONDS and len(times) < 6):
+    while sum(times[1:]) < _REPEAT_SECONDS and len(times) < 6 and sum(times) < _LONG_SECONDS:
         start = clock()
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             result = call()
@@ -28,15 +29,12 @@ def measure(call: Callable[[], object], clock: Callable[[], float], *, warm_up: 
 
 def run(title: str, inputs: Inputs, clock: Callable[[], float], *, with_peers: bool) -> str:
     race = JOBS[title](inputs)
-    seconds, ours = measure(race.ours, clock, warm_up=True)
+    seconds, ours = measure(race.ours, clock)
     if not with_peers or not race.peers:
         return f"| {title} | {seconds:.3g} | | | | |"
-    peers = {name: measure(peer, clock, warm_up=False) for name, peer in race.peers.items()}
-    ratio = min(their_seconds for their_seconds, _ in peers.values()) / seconds
-    listed = "; ".join(f"{name} {their_seconds:.3g}" for name, (their_seconds, _) in peers.items())
+    peers = {name: measure(peer, clock) for name, peer in race.peers.items()}
     agreement = race.agreement(ours, next(iter(peers.values()))[1]) if race.agreement else ""
-    missed = " (missed)" if ratio < race.target else ""
-    return f"| {title} | {seconds:.3g} | {listed} | {ratio:.1f} | {race.target:g}{missed} | {agreement} |"
+    return f"{table_row(title, seconds, {name: timed[0] for name, timed in peers.items()}, race.target)} {agreement} |"
 
 
 def main() -> None:
@@ -50,8 +48,7 @@ def main() -> None:
     parser.add_argument("--cpu", action="store_true", help="CPU seconds rather than wall seconds, for a busy machine")
     arguments = parser.parse_args()
 
-    for path in sorted(Path(__file__).parent.glob("jobs/*.py")):
-        importlib.import_module(f"jobs.{path.stem}")
+    load_jobs()
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
     inputs = Inputs(arguments.data, arguments.variant, arguments.fraction)

@@ -1,19 +1,11 @@
-"""Time what a person waits for: ``uv run python benchmarks/startup.py DATA``.
+"""Time first and warm calls on the 700-cell example: ``uv run python benchmarks/startup.py``."""
 
-Imports, the first call with and without compiled kernels, warm calls on the 700-cell example, and the command line.
-"""
-
-import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import anndata as ad
-from harness import Inputs
+from harness import run_python
 
 import sclabel as sl
 from sclabel._classifiers.registry import CLASSIFIERS
@@ -39,37 +31,17 @@ for _ in range(2):
 """
 
 
-def run(folder: str, *arguments: str, cache: str | None = None) -> tuple[float, str]:
-    environment = os.environ | ({"NUMBA_CACHE_DIR": cache} if cache else {})
-    start = time.perf_counter()
-    done = subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, check=True)
-    return time.perf_counter() - start, done.stdout.decode()
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with cells/; see the benchmarks page")
-    inputs = Inputs(parser.parse_args().data)
-    with tempfile.TemporaryDirectory() as folder:
-        query, reference, markers = sl.datasets.pbmc()
-        ad.concat([query, reference]).write_h5ad(f"{folder}/cells.h5ad")
-        Path(folder, "markers.json").write_text(json.dumps(dict(markers)))
+    with tempfile.TemporaryDirectory() as name:
+        folder, (query, reference, markers) = Path(name), sl.datasets.pbmc()
+        ad.concat([query, reference]).write_h5ad(folder / "cells.h5ad")
+        (folder / "markers.json").write_text(json.dumps(dict(markers)))
         print("| Call | Import, s | First ever, s | First in a later process, s | Warm, s |\n|---|---|---|---|---|")
         for at, (title, call) in enumerate(CALLS.items()):
-            outputs = [run(folder, "-c", SCRIPT.format(call=call), cache=f"{folder}/{at}")[1] for _ in range(2)]
+            script, cache = SCRIPT.format(call=call), str(folder / str(at))
+            outputs = [run_python(folder, "-c", script, NUMBA_CACHE_DIR=cache)[1] for _ in range(2)]
             (_, cold, _), (imported, first, warm) = (map(float, output.split()) for output in outputs)
             print(f"| {title} | {imported:.3f} | {cold:.1f} | {first:.2f} | {warm:.2f} |", flush=True)
-
-        inputs.cells(5_000).write_h5ad(f"{folder}/reference.h5ad")
-        inputs.cells(30_000, seed=1).write_h5ad(f"{folder}/query.h5ad")
-        print("\n| Command | Seconds |\n|---|---|")
-        for line in [
-            "--help",
-            "transfer query.h5ad reference.h5ad --labels cell_type -o labels.csv",
-            "transfer query.h5ad reference.h5ad --labels cell_type --method singler -o labels.csv",
-            "annotate query.h5ad markers.json --groupby cluster -o labels.csv",
-        ]:
-            print(f"| `sclabel {line}` | {min(run(folder, '-m', 'sclabel', *line.split())[0] for _ in range(2)):.2f} |")
 
 
 if __name__ == "__main__":

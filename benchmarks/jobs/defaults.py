@@ -14,10 +14,6 @@ def _right(query: AnnData, labels: object) -> str:
 
 @job("`transfer`, default: 5,000 reference, 30,000 query cells")
 def transfer(inputs: Inputs) -> Race:
-    import celltypist
-    import scanpy as sc
-    import symphonypy
-
     reference, query = inputs.cells(5_000), inputs.cells(30_000, seed=1)
 
     def ours() -> pd.Series:
@@ -25,6 +21,9 @@ def transfer(inputs: Inputs) -> Race:
         return query.obs["transfer_best"]
 
     def symphony() -> pd.Series:
+        import scanpy as sc
+        import symphonypy
+
         known, mapped = reference.copy(), AnnData(query.X, obs=query.obs[[]], var=query.var, uns={"log1p": {}})
         known.obs["batch"] = (np.arange(known.n_obs) % 2).astype(str)
         sc.pp.highly_variable_genes(known, n_top_genes=2000)
@@ -37,6 +36,8 @@ def transfer(inputs: Inputs) -> Race:
         return mapped.obs["cell_type"]
 
     def cell_typist() -> pd.Series:
+        import celltypist
+
         # Its default solver no longer runs on current scikit-learn; a few rounds of SGD are also far faster.
         model = celltypist.train(reference, "cell_type", use_SGD=True, max_iter=5, n_jobs=-1, check_expression=False)
         return celltypist.annotate(query, model).predicted_labels["predicted_labels"]
