@@ -80,11 +80,14 @@ def _read_span(matrix: Matrix, start: int, stop: int, dtype: type[np.floating[An
 
 
 def _read_dense(rows: Floats, dtype: type[np.floating[Any]]) -> RawBlock:
+    """Change the type, and turn a table that is stored gene by gene, only once its zeros are gone."""
+    stored = rows.dtype if rows.dtype in (np.float32, np.float64) else dtype
     if rows.strides[0] >= rows.strides[1]:
-        return RawBlock(*_compress(np.ascontiguousarray(rows, dtype=dtype)))
-    # Stored gene by gene, as a transposed table is. It is quicker to turn once the zeros are gone.
-    turned = sparse.csc_array(_compress(np.ascontiguousarray(rows.T, dtype=dtype)), shape=rows.shape).tocsr()
-    return RawBlock(turned.data, turned.indices, turned.indptr)
+        data, indices, indptr = _compress(np.ascontiguousarray(rows, dtype=stored))
+    else:
+        turned = sparse.csc_array(_compress(np.ascontiguousarray(rows.T, dtype=stored)), shape=rows.shape).tocsr()
+        data, indices, indptr = turned.data, turned.indices, turned.indptr
+    return RawBlock(data.astype(dtype, copy=False), indices, indptr)
 
 
 @jit
@@ -98,9 +101,11 @@ def _compress(dense: Floats) -> tuple[Floats, Ints, Ints]:
     indptr = np.zeros(n_rows + 1, np.int32)
     at = np.uint64(0)
     for row in range(n_rows):
-        for column in range(n_columns):
-            value = dense[row, column]
-            data[at], indices[at] = value, column  # Written every time and kept only if nonzero: no branch to miss.
-            at += np.uint64(value != 0)
+        values, first = dense[row], at
+        for column in range(np.uint64(n_columns)):
+            indices[at] = column  # Written every time and kept only if nonzero: no branch to miss.
+            at += np.uint64(values[column] != 0)
+        for kept in range(first, at):
+            data[kept] = values[np.uint32(indices[kept])]
         indptr[row + 1] = at
     return data[:size], indices[:size], indptr
