@@ -69,7 +69,7 @@ class Source:
         """Return zeros of `shape` after ``add(total, block, *entries of per_cell)`` on each block in order."""
         n_entries = int(np.prod(shape))
         if n_entries > (_COSTLY_TOTAL if costly else _SMALL_TOTAL) and not is_dask(self.matrix):
-            total = np.zeros(shape)
+            total: Floats = np.zeros(shape)
             for arguments in self.map(_arguments, per_cell, n_threads):
                 add(total, *arguments)
             return total

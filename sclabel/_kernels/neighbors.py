@@ -1,6 +1,7 @@
 """Exact nearest neighbours, by matrix products on tiles that stay in the processor's cache."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
@@ -88,7 +89,7 @@ def _keep_smallest(tile: Floats, first_row: int, keys: Floats, rows: Ints) -> No
 
 
 @jit
-def _first_limit(values: Floats, last: int, least: Floats) -> float:
+def _first_limit(values: Floats, last: int, least: Floats) -> np.floating[Any]:
     """Return a value that more than `last` of the values are below, and not many more.
 
     The values are dealt into a few heaps, whose least ones are ranked. It takes no branch, unlike an insertion.

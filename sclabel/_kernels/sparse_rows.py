@@ -1,11 +1,11 @@
-"""Lengths of sparse rows, and their products with a narrow dense matrix."""
+"""Lengths of sparse rows, and their products with a narrow matrix."""
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
 from sclabel._core.calls import Floats, Ints
-from sclabel._core.jit import jit_unordered
+from sclabel._core.jit import jit, jit_unordered
 
 _ONE, _TWO, _THREE, _FOUR = map(np.uint64, range(1, 5))
 
@@ -16,6 +16,16 @@ def times(block: csr_array, dense: Floats) -> Floats:
         return block @ dense
     product = np.zeros((block.shape[0], dense.shape[1]), dense.dtype)
     _times(*_arrays(block, dense.dtype), np.ascontiguousarray(dense), product)
+    return product
+
+
+def times_sparse(block: csr_array, other: csr_array) -> Floats:
+    """Return ``(block @ other).toarray()`` in float64, without building the sparse product first."""
+    if other.format != "csr" or other.shape[0] != block.shape[1]:
+        raise ValueError(f"Expected a CSR matrix of {block.shape[1]} rows, not {other!r}.")
+    product = np.zeros((block.shape[0], other.shape[1]))
+    entries = np.empty(np.diff(block.indptr).max(initial=0) + 1, np.uint64)
+    _times_sparse(*_arrays(block, np.float64), *_arrays(other, np.float64), entries, product)
     return product
 
 
@@ -51,6 +61,27 @@ def _times(data: Floats, indices: Ints, indptr: Ints, dense: Floats, product: Fl
             a, p = indices[rest], data[rest]
             for k in range(dense.shape[1]):
                 product[row, k] += p * dense[a, k]
+
+
+@jit
+def _times_sparse(
+    data: Floats,
+    indices: Ints,
+    indptr: Ints,
+    factors: Floats,
+    columns: Ints,
+    starts: Ints,
+    entries: Ints,
+    product: Floats,
+) -> None:
+    for row in range(len(product)):
+        n_entries = np.uint64(0)
+        for at in range(indptr[row], indptr[row + 1]):  # Most entries add nothing, and a branch cannot guess which.
+            entries[n_entries] = at
+            n_entries += np.uint64((starts[indices[at]] < starts[indices[at] + _ONE]) & (data[at] != 0))
+        for at in entries[:n_entries]:
+            for other in range(starts[indices[at]], starts[indices[at] + _ONE]):
+                product[row, columns[other]] += data[at] * factors[other]
 
 
 @jit_unordered

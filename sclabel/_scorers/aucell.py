@@ -11,7 +11,8 @@ from sclabel._core.calls import Floats, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.options import check_count
 from sclabel._kernels.ranks import rank_rows
-from sclabel._scorers.hits import block_rows, listed_members
+from sclabel._kernels.sparse_rows import times_sparse
+from sclabel._scorers.hits import block_rows
 from sclabel._scorers.spec import GeneSets, ReplicateScorer, Scorer, Scores
 
 _TOP_SHARE = 0.05
@@ -37,9 +38,9 @@ class AUCell(Scorer):
         end = self.max_rank or max(2, math.ceil(_TOP_SHARE * rows.n_genes))
         if end > rows.n_genes:
             raise ValueError(f"max_rank={end} is more than the {rows.n_genes:,} genes there are to rank.")
-        listed, members = listed_members(sets, rows.n_genes)
+        members = sets.members(rows.n_genes).sign()
         sizes = np.diff(members.indptr)
-        work = functools.partial(_sum_credits, end, listed, members.T.tocsr(), sizes)
+        work = functools.partial(_sum_credits, end, members.T.tocsr(), sizes)
         areas = rows.stack(work, max_rows=block_rows(sets.n_sets))
         areas /= np.where((sizes > 0) & (sizes < rows.n_genes), _credit_up_to(sizes, end), np.nan)
         return Scores(areas)
@@ -49,14 +50,18 @@ class AUCell(Scorer):
         return lambda replicates, rng: replicates.unstack(self.score(rows, replicates.stacked(), rng).values)
 
 
-def _sum_credits(end: int, listed: Ints, sets_of_gene: csr_array, sizes: Ints, block: csr_array) -> Floats:
+def _sum_credits(end: int, sets_of_gene: csr_array, sizes: Ints, block: csr_array) -> Floats:
     n_genes = block.shape[1]
     ranks = rank_rows(block, count_ties=True)
     of_zero = _mean_credit(n_genes + 1 - ranks.zero, np.maximum(n_genes - np.diff(block.indptr), 1), end)
-    hits = csr_array((np.arange(block.nnz), block.indices, block.indptr), shape=block.shape)[:, listed]
-    credits = _mean_credit(n_genes + 1 - ranks.stored[hits.data], ranks.ties[hits.data], end)
-    hits.data = credits - np.repeat(of_zero, np.diff(hits.indptr))
-    return (hits @ sets_of_gene).toarray() + np.outer(of_zero, sizes)
+    hits = np.flatnonzero((np.diff(sets_of_gene.indptr) > 0).take(block.indices))
+    starts = np.searchsorted(hits, block.indptr)
+    credits = _mean_credit(n_genes + 1 - ranks.stored[hits], ranks.ties[hits], end) - np.repeat(
+        of_zero, np.diff(starts)
+    )
+    return times_sparse(csr_array((credits, block.indices[hits], starts), block.shape), sets_of_gene) + np.outer(
+        of_zero, sizes
+    )
 
 
 def _mean_credit(ranks: Floats, ties: Ints, end: int) -> Floats:

@@ -12,6 +12,7 @@ from sclabel._core.cells import Cells
 from sclabel._core.messages import warn
 from sclabel._core.options import check_choice, check_count, check_range
 from sclabel._kernels.ranks import rank_rows
+from sclabel._kernels.sparse_rows import times_sparse
 from sclabel._scorers.hits import block_rows
 from sclabel._scorers.spec import GeneSets, ReplicateScorer, Scorer, Scores
 
@@ -62,7 +63,7 @@ class UCell(Scorer):
         leads = rank_rows(block).stored
         leads += self.max_rank - (block.shape[1] + 1)  # How far each gene ranks ahead of the cap.
         block.data = np.maximum(leads, 0, out=leads)
-        shares = (block @ sets_of_gene).toarray().reshape(-1, *most.shape) / most
+        shares = times_sparse(block, sets_of_gene).reshape(-1, *most.shape) / most
         return np.maximum(shares[:, 0] - self.negative_weight * shares[:, 1], 0)
 
     def _warn_of_long_sets(self, rows: Cells, sets: GeneSets) -> None:

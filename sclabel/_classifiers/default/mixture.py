@@ -95,7 +95,7 @@ def fit_mixture(places: Floats, scores: Floats, expected: Floats, drift: float, 
         return own.T @ centred[rows]
 
     def estimate(*, shifted: bool) -> Mixture:
-        sums, sizes = sum(run(add_up, runs)), shares.sum(axis=0) + TINY
+        sums, sizes = np.sum(run(add_up, runs), axis=0), shares.sum(axis=0) + TINY
         whitening = _whitening((scatter - (sums.T / sizes) @ sums) / len(places))
         says = say(sizes)
         shift = shares @ (says / sizes) @ scores - says @ expected

@@ -35,8 +35,8 @@ class Space:
     def learn(blocks: list[csr_array], discriminant: Discriminant, rng: np.random.Generator, run: Team) -> "Space":
         """Take the cells' principal components, and add what they miss of the discriminant, such as a rare type."""
         blocks = run(functools.partial(unit_rows, dtype=np.float32), blocks)
-        sums = sum(run(lambda block: np.ones(block.shape[0], np.float32) @ block, blocks))
-        middle = sums / sum(block.shape[0] for block in blocks)
+        sums = run(lambda block: np.ones(block.shape[0], np.float32) @ block, blocks)
+        middle = np.sum(sums, axis=0) / sum(block.shape[0] for block in blocks)
         n_markers, n_types = discriminant.weights.shape
         weights = np.zeros((len(middle), n_types), dtype=np.float32)
         weights[:n_markers] = discriminant.weights

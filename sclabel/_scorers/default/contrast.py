@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._core.calls import Floats, Ints
+from sclabel._kernels.sparse_rows import times_sparse
 
 USUAL_GENE = 0.5
 """The root of the mean log value in a whole transcriptome. A small panel's 10,000 go further, and that is taken off."""
@@ -83,7 +84,7 @@ class Contrast:
         if isinstance(values, csr_array):
             data = _excess(values.data, self.baseline[values.indices], self.gain[values.indices])
             excess = csr_array((data, values.indices, values.indptr), shape=values.shape)
-            sums = (excess @ self.loadings).toarray()
+            sums = times_sparse(excess, self.loadings)
         else:
             excess = _excess(values, self.baseline, self.gain)
             sums = np.ascontiguousarray(excess @ self.loadings)

@@ -10,6 +10,7 @@ from scipy.special import softmax
 from sclabel._core.calls import Floats, Ints
 from sclabel._core.cells import Cells
 from sclabel._kernels.group_stats import GroupStats, group_means
+from sclabel._kernels.sparse_rows import times, times_sparse
 from sclabel._scorers.default.contrast import Contrast, Profiles
 
 MAX_PROFILES = 5_000
@@ -69,12 +70,12 @@ class Pools:
 
     def membership(self, block: csr_array) -> Floats:
         """Return cells x pools, summing to 1 for each cell, by a Poisson likelihood on all marker genes."""
-        return softmax(block @ self.log_rates - self.profiles.means.sum(axis=1), axis=1)
+        return softmax(times(block, self.log_rates) - self.profiles.means.sum(axis=1), axis=1)
 
 
 def _survey(contrast: Contrast, positive: csr_array, usual: Floats, block: csr_array) -> tuple[Ints, Floats]:
     """Return each cell's leading set, and how far its sums over the sets lie off the `usual` direction, squared."""
-    sums = (block @ positive).toarray()
+    sums = times_sparse(block, positive)
     return contrast.strength(block).argmax(axis=1), np.einsum("ij,ij->i", sums, sums) - (sums @ usual) ** 2
 
 
