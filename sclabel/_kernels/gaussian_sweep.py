@@ -8,6 +8,7 @@ target's own box of stairs are summed directly, and those of any other box throu
 """
 
 import functools
+import itertools
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -25,17 +26,21 @@ _REACH = 66
 """Boxes to either side. Beyond their 8.4 bandwidths the CDF rounds to 0 or 1."""
 
 
-def sweep_sums(values: Floats, counts: Ints, bandwidth: float) -> Floats:
-    """Return, for each of the ascending distinct `values`, the kernel's sum over all of them with their `counts`."""
-    fractions, stairs = np.modf((values - values[0]) * (STAIRS / bandwidth))
+def sweep_sums(values: Floats, counts: Ints, lengths: Ints, bandwidths: Floats) -> Floats:
+    """Return, for each value, the kernel's sum over all values of its gene with their `counts`.
+
+    Gene follows gene, each with its entry of `lengths` distinct `values` in ascending order.
+    """
+    starts = np.append(0, lengths.cumsum())
+    firsts = np.repeat(starts[:-1], lengths)
+    fractions, stairs = np.modf((values - values[firsts]) * np.repeat(STAIRS / bandwidths, lengths))
     # Equal fractions must stay in order of value. Packing the place into the key is faster than a stable argsort.
-    bits = len(values).bit_length()
-    keys = (fractions * 2.0 ** (63 - bits)).astype(np.int64) << bits | np.arange(len(values))
-    order = np.sort(keys) & (2**bits - 1)
-    n_boxes = int(stairs[-1]) // _BOX + 1
-    state = np.zeros((n_boxes, _BOX + 1)), np.zeros(n_boxes * _NODES), np.zeros(n_boxes + 1)
+    bits = int(lengths.max()).bit_length()
+    keys = (fractions * 2.0 ** (63 - bits)).astype(np.int64) << bits | (np.arange(len(values)) - firsts)
+    for start, stop in itertools.pairwise(starts.tolist()):
+        keys[start:stop].sort()
     sums = np.empty(len(values))
-    _sweep(stairs.astype(np.int64), counts.astype(np.float64), order, *_tables(), *state, sums)
+    _sweep_genes(starts, stairs.astype(np.int64), counts.astype(np.float64), keys & (2**bits - 1), *_tables(), sums)
     return sums
 
 
@@ -54,19 +59,18 @@ def _tables() -> tuple[Floats, Floats, Floats]:
 
 
 @jit_unordered
-def _sweep(
-    stairs: Ints,
-    counts: Floats,
-    order: Ints,
-    weights: Floats,
-    near: Floats,
-    far: Floats,
-    on_stairs: Floats,
-    on_nodes: Floats,
-    below: Floats,
-    sums: Floats,
+def _sweep_genes(
+    starts: Ints, stairs: Ints, counts: Floats, order: Ints, weights: Floats, near: Floats, far: Floats, sums: Floats
 ) -> None:
-    n_boxes = len(on_stairs)
+    for gene in range(len(starts) - 1):
+        own = slice(starts[gene], starts[gene + 1])
+        _sweep(stairs[own], counts[own], order[own], weights, near, far, sums[own])
+
+
+@jit_unordered
+def _sweep(stairs: Ints, counts: Floats, order: Ints, weights: Floats, near: Floats, far: Floats, sums: Floats) -> None:
+    n_boxes = stairs[-1] // _BOX + 1
+    on_stairs, on_nodes, below = np.zeros((n_boxes, _BOX + 1)), np.zeros(n_boxes * _NODES), np.zeros(n_boxes + 1)
     for at in range(len(stairs)):
         box, stair = divmod(stairs[at], _BOX)
         on_stairs[box, stair + 1] += counts[at]

@@ -55,9 +55,9 @@ def gaussian_cdf(genes: csr_array, levels: Levels, bandwidths: Floats) -> Floats
     """Return the mean Gaussian kernel at each level of genes x cells. A gene of bandwidth 0 gets one half."""
     n, n_levels = totals(levels), np.diff(levels.indptr)
     sums = np.repeat(n / 2, n_levels)
-    for gene in np.flatnonzero((n_levels > _FEW) & (bandwidths > 0)):
-        span = slice(*levels.indptr[gene : gene + 2])
-        sums[span] = sweep_sums(levels.values[span], levels.counts[span], bandwidths[gene])
+    if (swept := (n_levels > _FEW) & (bandwidths > 0)).any():
+        own = np.repeat(swept, n_levels)
+        sums[own] = sweep_sums(levels.values[own], levels.counts[own], n_levels[swept], bandwidths[swept])
     _gaussian_in_order(bandwidths, _normal_table(), *_arguments(genes, levels, sums))
     return sums / np.repeat(n, n_levels)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
+from sclabel._core import cells as cells_module
 from sclabel._core import source, transpose
 from sclabel._core.cells import Cells
 from sclabel._kernels.group_stats import group_means
@@ -31,6 +32,12 @@ def test_csc_with_unsorted_rows(monkeypatch):
     upside_down = sparse.csc_array(counts[::-1])
     matrix = sparse.csc_array((upside_down.data, 4999 - upside_down.indices, upside_down.indptr), shape=counts.shape)
     np.testing.assert_array_equal(transpose.to_csr(matrix, 2).toarray(), counts)
+
+
+def test_loading_more_values_than_the_sample_predicts(monkeypatch):
+    monkeypatch.setattr(cells_module, "_SPARE_ROOM", 0.1)
+    counts = ragged(np.float32)
+    np.testing.assert_array_equal(Cells.of(sparse.csr_array(counts)).sparse().toarray(), counts)
 
 
 @pytest.mark.parametrize("small_total", [0, 2**20])

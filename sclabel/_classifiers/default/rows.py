@@ -10,6 +10,7 @@ from sclabel._kernels.sparse_rows import row_lengths
 TINY = 1e-12
 """Keeps an empty row, type or gene from dividing by zero."""
 _PART_ROWS = 2500
+"""Enough work to be worth a thread, with tables that stay in the processor's cache."""
 _PROBED_CELLS = 200
 """Enough to tell how many values a cell has."""
 
