@@ -1,5 +1,7 @@
 """What the default transfer method promises beyond the contract of every method."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
@@ -7,6 +9,7 @@ from scipy.stats import multivariate_t
 
 from sclabel._benchmark.curves import auroc
 from sclabel._classifiers.default import Default, adapted, landmarks, summary
+from sclabel._classifiers.default import rows as rows_module
 from sclabel._classifiers.default.discriminant import Discriminant
 from sclabel._classifiers.default.mixture import Mixture
 from sclabel._classifiers.default.novelty import _tally
@@ -119,6 +122,14 @@ def test_without_adaptation_a_cells_result_is_its_own(state):
     together = predict(state, counts, Default(adapt=False)).take(rows)
     for name, values in vars(predict(state, counts[rows], Default(adapt=False))).items():
         np.testing.assert_array_equal(values, getattr(together, name))
+
+
+def test_threads_change_no_bit_of_a_query_that_is_learnt_in_parts(state, monkeypatch):
+    monkeypatch.setattr(rows_module, "_PART_ROWS", 100)
+    query = view(draw(profiles(4), 130, 2)[0]).select(state["genes"])
+    serial, shared = (Default().predict(state, replace(query, n_threads=n), np.random.default_rng(0)) for n in (1, 4))
+    for name, values in vars(serial).items():
+        np.testing.assert_array_equal(values, getattr(shared, name))
 
 
 def test_cells_outside_the_sample_are_labelled_like_those_in_it(state, monkeypatch):
