@@ -42,7 +42,7 @@ def by_rows(matrix: Matrix, n_threads: int = 1) -> Matrix:
     if is_dask(matrix):
         return matrix.rechunk({1: -1})
     if isinstance(matrix, np.ndarray) and matrix.size <= _SMALL and matrix.dtype in (np.float32, np.float64):
-        return sparse.csr_array(_compress(np.ascontiguousarray(matrix)), shape=matrix.shape)
+        return sparse.csr_array(tuple(_read_dense(matrix, matrix.dtype.type)), shape=matrix.shape)
     if getattr(matrix, "format", "csr") == "csr":
         return matrix
     if not is_in_memory(matrix):  # Every block of rows would read all of a CSC file.

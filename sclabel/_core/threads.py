@@ -46,20 +46,19 @@ def team(n_threads: int) -> Iterator[Team]:
     """Keep threads at hand for many short rounds of work, as in training. Each gets one core of BLAS."""
     if n_threads < 2 or getattr(_thread, "is_worker", False):
         with limit_blas(1):
-            yield alone
+            yield _alone
         return
 
     def together(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-        others = [pool.submit(alone, function, items[at::n_threads]) for at in range(1, min(n_threads, len(items)))]
-        shares = [alone(function, items[::n_threads]), *(other.result() for other in others)]
+        others = [pool.submit(_alone, function, items[at::n_threads]) for at in range(1, min(n_threads, len(items)))]
+        shares = [_alone(function, items[::n_threads]), *(other.result() for other in others)]
         return [shares[at % n_threads][at // n_threads] for at in range(len(items))]
 
     with limit_blas(1), ThreadPoolExecutor(n_threads - 1, initializer=_mark_worker) as pool:
         yield together
 
 
-def alone(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Be a team of one."""
+def _alone(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     return [function(item) for item in items]
 
 

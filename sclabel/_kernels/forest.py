@@ -17,7 +17,7 @@ _TREES_PER_TASK = 20
 
 
 def grow_forest(features: Bools, classes: Ints, n_trees: int, rng: np.random.Generator, n_threads: int = 1) -> Ints:
-    """Grow full trees on bootstrap samples of cells x features. Every class from 0 up must occur."""
+    """Grow full trees on bootstrap samples of cells x features."""
     order = np.argsort(classes, kind="stable")
     by_feature, classes = np.ascontiguousarray(features[order].T, dtype=np.uint8), classes[order].astype(np.int32)
 

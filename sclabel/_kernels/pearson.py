@@ -43,8 +43,10 @@ def pearson_residuals(counts: Cells, batches: Ints, theta: float, clip: float | 
     shares = moments[..., 0] / np.maximum(moments[..., 0].sum(axis=1, keepdims=True), np.finfo(float).tiny)
 
     # Every count is first taken to be zero; the second pass then corrects for those that are not.
-    as_zeros = functools.partial(_as_if_zero, counts, 1 / theta, clip)
-    sums = np.array(list(counts.spread(lambda at: as_zeros(totals[batches == at], shares[at]), range(n_batches))))
+    def as_zeros(batch: int) -> Floats:
+        return _as_if_zero(counts, 1 / theta, clip, totals[batches == batch], shares[batch])
+
+    sums = np.array(list(counts.spread(as_zeros, range(n_batches))))
     for present, partial in counts.map(functools.partial(_corrections, shares, 1 / theta, clip), batches, totals):
         sums[present] += partial
     sums /= np.maximum(sizes, 1)[:, None, None]

@@ -56,12 +56,10 @@ def _sum_credits(end: int, sets_of_gene: csr_array, sizes: Ints, block: csr_arra
     of_zero = _mean_credit(n_genes + 1 - ranks.zero, np.maximum(n_genes - np.diff(block.indptr), 1), end)
     hits = np.flatnonzero((np.diff(sets_of_gene.indptr) > 0).take(block.indices))
     starts = np.searchsorted(hits, block.indptr)
-    credits = _mean_credit(n_genes + 1 - ranks.stored[hits], ranks.ties[hits], end) - np.repeat(
-        of_zero, np.diff(starts)
-    )
-    return times_sparse(csr_array((credits, block.indices[hits], starts), block.shape), sets_of_gene) + np.outer(
-        of_zero, sizes
-    )
+    credits = _mean_credit(n_genes + 1 - ranks.stored[hits], ranks.ties[hits], end)
+    credits -= np.repeat(of_zero, np.diff(starts))
+    beyond_zero = csr_array((credits, block.indices[hits], starts), block.shape)
+    return times_sparse(beyond_zero, sets_of_gene) + np.outer(of_zero, sizes)
 
 
 def _mean_credit(ranks: Floats, ties: Ints, end: int) -> Floats:

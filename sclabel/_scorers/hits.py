@@ -12,9 +12,9 @@ _DENSE_VALUES = 2**19
 """In a block's tables of rows x listed genes and rows x sets, so that they stay near the processor."""
 
 
-def listed_members(sets: GeneSets, n_genes: int, *, negative: bool = False) -> tuple[Ints, csr_array]:
+def listed_members(sets: GeneSets, n_genes: int) -> tuple[Ints, csr_array]:
     """Return the ascending columns that are in a set, and sets x those columns with 1 for each member."""
-    members = sets.members(n_genes, negative=negative)
+    members = sets.members(n_genes)
     is_listed = np.bincount(members.indices, minlength=n_genes) > 0
     places = (is_listed.cumsum() - 1)[members.indices]
     columns = np.flatnonzero(is_listed)
