@@ -14,7 +14,9 @@ def cells(**columns):
     return ad.AnnData(obs=obs.rename(index=str))
 
 
-def add_result(adata, key, types, scores, *, confidence=None, ambiguous=(), novel=(), novelty=None, groupby=None):
+def add_result(
+    adata, key, types, scores, *, confidence=None, ambiguous=(), novel=(), novelty=None, groupby=None, doublets=None
+):
     scores = np.array(scores, dtype=float)
     rows = np.arange(len(scores))
     calls = Calls(
@@ -24,6 +26,7 @@ def add_result(adata, key, types, scores, *, confidence=None, ambiguous=(), nove
         novelty=np.zeros(len(rows)) if novelty is None else np.array(novelty),
         ambiguous=np.isin(rows, ambiguous),
         novel=np.isin(rows, novel),
+        doublet=doublets and np.array([doublets.get(row, (-1, -1)) for row in rows]),
     )
     info = {"method": "given", "params": {}} | ({"groupby": groupby} if groupby else {})
     write_result(adata, key, Result(calls, types, info, groupby and obs_groups(adata, groupby, "groupby")))

@@ -1,5 +1,7 @@
 """Climbing a hierarchy from each row's best type until the summed confidence suffices."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sclabel._benchmark.hierarchy import Hierarchy
@@ -24,7 +26,7 @@ def climb(
     sizes = members.sum(axis=0)
     best, ambiguous = calls.best.copy(), np.ones(len(calls.best), dtype=bool)
     for start in np.unique(calls.best[calls.best != NO_TYPE]):
-        rows = np.flatnonzero((calls.best == start) & ~calls.novel)
+        rows = np.flatnonzero((calls.best == start) & ~calls.novel & ~calls.is_doublet)
         ladder = np.r_[start, np.setdiff1d(np.flatnonzero(members[start]), start)]
         reached = sums[np.ix_(rows, ladder)]
         needed = np.full(len(rows), USUAL_CONFIDENCE if min_confidence is None else min_confidence)
@@ -38,7 +40,7 @@ def climb(
         cost = np.where(enough, 2 * sizes[ladder] - reached, np.inf)
         best[rows], ambiguous[rows] = ladder[cost.argmin(axis=1)], ~enough.any(axis=1)
     confidence = sums[np.arange(len(best)), best]
-    return Calls(sums.astype(np.float32), best, confidence, calls.novelty, ambiguous, calls.novel), names
+    return replace(calls, scores=sums.astype(np.float32), best=best, confidence=confidence, ambiguous=ambiguous), names
 
 
 def _broader_names(types: list[str], hierarchy: Hierarchy) -> list[str]:

@@ -8,7 +8,7 @@ from anndata import AnnData
 from sclabel._core.columns import check_anndata, obs_column
 
 UNKNOWN = "Unknown"
-STATUSES = ("assigned", "ambiguous", "novel", "too_few_genes")
+STATUSES = ("assigned", "ambiguous", "novel", "too_few_genes", "doublet")
 SUFFIXES = ("", "_best", "_confidence", "_novelty", "_status")
 """A result's columns in ``obs`` are its key with each of these."""
 

@@ -1,7 +1,7 @@
 """The labels of cells as arrays, from one of our results or from a plain column that another tool wrote."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from anndata import AnnData
@@ -30,21 +30,23 @@ class Labels:
     novelty: Floats
     novel: Bools
     too_few_genes: Bools
+    doublet: Bools
 
     @staticmethod
     def of(calls: Calls, too_few_genes: Bools, types: Sequence[str]) -> "Labels":
         """Return the labels that storing these calls would give."""
-        label = np.where(calls.ambiguous | calls.novel | too_few_genes, MISSING, calls.best)
+        label = np.where(calls.abstains | too_few_genes, MISSING, calls.best)
         confidence = np.where(calls.best == MISSING, 0, calls.confidence.clip(0, 1))
-        groups = Groups(label, list(types)), Groups(calls.best, list(types))
-        return Labels(*groups, confidence, calls.novelty, calls.novel & ~too_few_genes, too_few_genes)
+        groups = Groups(label, list(types)), Groups(calls.leading_types()[0], list(types))
+        novel, doublet = calls.novel & ~calls.is_doublet & ~too_few_genes, calls.is_doublet & ~too_few_genes
+        return Labels(*groups, confidence, calls.novelty, novel, too_few_genes, doublet)
 
     @staticmethod
     def joined(parts: list["Labels"], types: list[str]) -> "Labels":
         """Return the labels of all `parts`, one after the other, as positions in `types`."""
         label = Groups(np.concatenate([recoded(part.label, types) for part in parts]), types)
         best = Groups(np.concatenate([recoded(part.best, types) for part in parts]), types)
-        rest = zip(*((part.confidence, part.novelty, part.novel, part.too_few_genes) for part in parts), strict=True)
+        rest = ([getattr(part, field.name) for part in parts] for field in fields(Labels)[2:])
         return Labels(label, best, *map(np.concatenate, rest))
 
     def renamed(self, rename: Rename) -> "Labels":
@@ -58,7 +60,7 @@ def read_labels(adata: AnnData, key: str, argument: str) -> Labels:
     label = read_types(adata, key, argument)
     if not has_labels(adata, key):
         nothing, never = np.full(adata.n_obs, np.nan), np.zeros(adata.n_obs, dtype=bool)
-        return Labels(label, label, nothing, nothing, never, never)
+        return Labels(label, label, nothing, nothing, never, never, never)
     best, confidence, novelty, status = (
         obs_column(adata, f"{key}_{field}", argument) for field in ("best", "confidence", "novelty", "status")
     )
@@ -69,6 +71,7 @@ def read_labels(adata: AnnData, key: str, argument: str) -> Labels:
         novelty.to_numpy(np.float64, na_value=np.nan),
         status.isin(["novel"]).to_numpy(),
         status.isin(["too_few_genes"]).to_numpy(),
+        status.isin(["doublet"]).to_numpy(),
     )
 
 

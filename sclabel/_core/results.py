@@ -5,7 +5,7 @@ import importlib.metadata
 import json
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from sclabel._core.messages import suggest, warn
 from sclabel._core.storage import is_dask
 from sclabel._version import __version__
 
-_ASSIGNED, _AMBIGUOUS, _NOVEL, _TOO_FEW_GENES = range(len(STATUSES))
+_ASSIGNED, _AMBIGUOUS, _NOVEL, _TOO_FEW_GENES, _DOUBLET = range(len(STATUSES))
 LABEL_FIELDS = ("label", "best", "confidence", "novelty", "status")
 """The names of a result's ``obs`` columns in tables, in the order of ``SUFFIXES``."""
 
@@ -43,6 +43,8 @@ def write_result(adata: AnnData, key: str, result: Result) -> None:
     """Store a result, in place of any earlier one under the key."""
     check_key(adata, key)
     calls = result.calls
+    if calls.doublet is not None:
+        calls = replace(calls, details={**calls.details, "partner": calls.leading_types()[1]})
     entry = {**result.info, "types": list(result.types), "details": list(calls.details)}
     arrays = {"": calls.scores} | {f"_{name}": _as_table(values) for name, values in calls.details.items()}
     fields = _fields(calls)
@@ -132,8 +134,8 @@ def _loaded(value: Any) -> Any:
 def _fields(calls: Calls) -> tuple[Any, ...]:
     """Return best, confidence, novelty and status for each row."""
     no_evidence = calls.best == NO_TYPE
-    status = np.select([calls.novel, calls.ambiguous | no_evidence], [_NOVEL, _AMBIGUOUS], _ASSIGNED)
-    return calls.best, np.where(no_evidence, 0, calls.confidence.clip(0, 1)), calls.novelty, status
+    status = np.select([calls.is_doublet, calls.novel, calls.abstains], [_DOUBLET, _NOVEL, _AMBIGUOUS], _ASSIGNED)
+    return calls.leading_types()[0], np.where(no_evidence, 0, calls.confidence.clip(0, 1)), calls.novelty, status
 
 
 def _spread_over_cells(fields: tuple[Any, ...], codes: Ints) -> tuple[Any, ...]:

@@ -56,9 +56,8 @@ def vote(runs: Iterable[Calls], caps: Ints, sizes: Ints, *, weighted: bool = Tru
 
     An abstention weighs nothing. Where every run abstains, so does the vote, and the runs' best guesses give its own.
     """
-    kept = [(run.best, run.ambiguous | run.novel, run.novel, run.novelty) for run in runs]
+    kept = [(run.best, run.abstains, run.novel, run.novelty) for run in runs]
     best, abstained, novel, novelty = map(np.array, zip(*kept, strict=True))
-    abstained |= best == NO_TYPE
     undecided = np.logical_and.reduce(abstained)
     counted = (best != NO_TYPE) & (~abstained | undecided)
     votes = np.zeros((best.shape[1], len(sizes)))

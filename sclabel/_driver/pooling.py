@@ -24,7 +24,7 @@ def pool(calls: Calls, groups: Groups, usable: Bools) -> Calls:
         best=np.where(agreeing > 0, votes.argmax(axis=1), NO_TYPE),
         confidence=agreeing,
         novelty=average @ calls.novelty,
-        ambiguous=(agreeing < half) | (average @ (calls.ambiguous | calls.novel) > half),
+        ambiguous=(agreeing < half) | (average @ calls.abstains > half),
         novel=average @ calls.novel > half,
         details={"votes": votes},
     )

@@ -68,6 +68,10 @@ def labels(adata: AnnData, key: str) -> pd.DataFrame:
         columns = (obs_column(adata, key + suffix, "key").array for suffix in SUFFIXES)
         table = pd.DataFrame(dict(zip(LABEL_FIELDS, columns, strict=True)), index=adata.obs_names)
     table.insert(2, "runner_up", _runner_up(scores(adata, key), table["best"]))
+    if "partner" in list(entry["details"]):
+        partner = scores(adata, key, which="partner").to_numpy()[:, 0]
+        codes = np.where(partner >= 0, partner, table["runner_up"].cat.codes)
+        table["runner_up"] = pd.Categorical.from_codes(codes, dtype=table["runner_up"].dtype)
     return table
 
 

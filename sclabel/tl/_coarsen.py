@@ -1,11 +1,12 @@
 """The finest label that is confident."""
 
+import numpy as np
 from anndata import AnnData
 
 from sclabel import get
 from sclabel._benchmark.climb import climb
 from sclabel._benchmark.hierarchy import HierarchyLike, read_hierarchy
-from sclabel._core.calls import Calls
+from sclabel._core.calls import NO_TYPE, Calls
 from sclabel._core.columns import Groups, as_groups
 from sclabel._core.keys import check_key
 from sclabel._core.labels import read_labels, recoded, scored_rows
@@ -64,13 +65,15 @@ def coarsen(
     if (rows := scored_rows(adata, key)) is None:
         raise ValueError(f"The clusters or columns of {key!r} have changed since it was made. Run the method again.")
     types = list(scores.columns)
+    pairs = np.column_stack([recoded(as_groups(table[column]), types) for column in ("best", "runner_up")])
     calls = Calls(
         scores=scores.to_numpy(),
-        best=recoded(as_groups(table["best"]), types),
+        best=pairs[:, 0],
         confidence=table["confidence"].to_numpy(),
         novelty=table["novelty"].to_numpy(),
         ambiguous=table["status"].isin(["ambiguous"]).to_numpy(),
         novel=table["status"].isin(["novel"]).to_numpy(),
+        doublet=np.where(table["status"].isin(["doublet"]).to_numpy()[:, None], pairs, NO_TYPE),
     )
     calls, names = climb(calls, types, read_hierarchy(hierarchy, types), min_confidence)
     info, groups = {"method": "coarsen", "params": {"key": key, "min_confidence": min_confidence}}, None
