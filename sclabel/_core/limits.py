@@ -8,6 +8,8 @@ MAX_SETS = 100_000
 """Marker sets. All of MSigDB is about 35,000."""
 MAX_MARKER_FILE_BYTES = 200 * 2**20
 """The largest public marker databases are about 30 MB."""
+MAX_TABLE_BYTES = 2**30
+"""Expression as text, unpacked. Larger data belongs in h5ad, which is streamed."""
 
 
 def require_memory(n_bytes: float, what: str, remedy: str) -> None:
