@@ -17,10 +17,22 @@ def adata():
 @pytest.mark.filterwarnings("ignore:The argument batch_key is deprecated")  # In scanpy 1.13.
 @pytest.mark.parametrize("batch_key", [None, "cell_type"])
 def test_hvg_pearson_equals_scanpy(adata, batch_key):
-    theirs = synthetic.with_matrix(adata, adata.X.astype(np.float64))
-    sc.experimental.pp.highly_variable_genes(theirs, flavor="pearson_residuals", n_top_genes=50, batch_key=batch_key)
+    def by_scanpy(cells, batch_key=None):
+        cells = synthetic.with_matrix(cells, cells.X.astype(np.float64))
+        sc.experimental.pp.highly_variable_genes(cells, flavor="pearson_residuals", n_top_genes=50, batch_key=batch_key)
+        return cells.var
+
+    theirs = by_scanpy(adata, batch_key)
+    # scanpy's sort is not stable, so genes that tie in a batch may take their ranks in any order.
+    ties = []
+    for batch in [adata[adata.obs[batch_key] == name] for name in TYPES] if batch_key else [adata]:
+        top = by_scanpy(batch[:, batch.X.getnnz(axis=0) > 0])["residual_variances"].round(9).nlargest(50, keep="all")
+        ties += [tie.index for _, tie in top.groupby(top) if len(tie) > 1]
     sl.pp.hvg_pearson(adata, 50, batch_key=batch_key)
-    pd.testing.assert_frame_equal(adata.var, theirs.var, check_like=True, rtol=1e-9)
+    for var in (adata.var, theirs):
+        for tie in ties:
+            var.loc[tie, "highly_variable_rank"] = np.sort(var.loc[tie, "highly_variable_rank"])
+    pd.testing.assert_frame_equal(adata.var, theirs, check_like=True, rtol=1e-9)
 
 
 @pytest.mark.parametrize("store", STORES)
