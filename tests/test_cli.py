@@ -92,7 +92,10 @@ def test_table_of_clusters(folder, separator, decimal, title):
 
 
 def test_fit_then_transfer_and_check(capsys):
-    assert run("fit reference.h5ad --labels cell_type --method singler --genes 200 -o model.bin") == 0
+    fit = "fit reference.h5ad --labels cell_type --method singler --genes 200 --citation Doe2020 -o model.bin"
+    assert run(fit) == 1
+    assert run(f"{fit} --include-cells") == 0
+    assert sl.load_model("model.bin").citation == "Doe2020"
     assert run("transfer query.h5ad model.bin -o out.csv") == 0
     assert list(pd.read_csv("out.csv")["transfer_best"]) == TRUTH
     for prior in ("model.bin", "markers.gmt", "reference.h5ad --labels cell_type"):

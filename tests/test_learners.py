@@ -151,7 +151,7 @@ def test_a_hundred_types(method):
 def test_thinning_spares_small_types():
     labels = np.repeat([0, 1, 2], [100, 3, 40])
     assert np.bincount(labels[thin_large_types(labels, 43, np.random.default_rng(0))]).tolist() == [20, 3, 20]
-    assert len(fit(Logistic(max_cells=20), *draw([30, 30]))["labels"]) == 20
+    assert fit(Logistic(max_cells=20), *draw([30, 30]))["sizes"].sum() == 20
 
 
 def test_every_type_gets_genes():

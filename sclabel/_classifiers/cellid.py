@@ -6,6 +6,7 @@ from typing import ClassVar, Literal
 import numpy as np
 from scipy.sparse import csr_array
 
+from sclabel._classifiers.layout import Array, Layout, positions
 from sclabel._classifiers.spec import Classifier, Reference, State
 from sclabel._core.calls import Bools, Calls, Ints
 from sclabel._core.cells import Cells
@@ -25,6 +26,7 @@ class CelliDTransfer(SignatureOptions, Classifier):
     """What :class:`sclabel.methods.CelliD` does with a reference."""
 
     name: ClassVar[str] = "cellid"
+    keeps_cells: ClassVar[bool] = True
     refits: ClassVar[bool] = True
     adapts: ClassVar[bool] = True
 
@@ -53,6 +55,20 @@ class CelliDTransfer(SignatureOptions, Classifier):
         """Drop the genes that the query lacks. Signatures are filled from those that remain."""
         by_gene = {name: state[name][measured] for name in _BY_GENE}
         return state | by_gene | {name: state[name][measured[state["active"]]] for name in _BY_ACTIVE_GENE}
+
+    def layout(self, state: State, n_types: int) -> Layout:
+        """Yield the arrays of a state."""
+        n_genes = len(state["genes"])
+        yield Array("places", float, (None, None))
+        n_places, n_dims = state["places"].shape
+        yield positions("starts", (n_types,), n_places)
+        if state["starts"][0] != 0 or (np.diff(state["starts"]) <= 0).any():
+            raise ValueError("'starts' does not ascend from 0")
+        yield Array("gene_places", float, (n_genes, n_dims))
+        yield from (Array(name, bool, (n_genes,)) for name in ("varies", "active"))
+        n_active = int(state["active"].sum())
+        yield from (Array(name, float, (n_active,)) for name in ("centre", "factor", "ceiling"))
+        yield Array("axes", float, (n_active, n_dims))
 
     def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
         """Test each cell's signature against the reference's, both drawn from the same genes."""

@@ -10,9 +10,9 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from sclabel._classifiers.learner import Examples, Learner, separating_genes
-from sclabel._classifiers.spec import Reference, State
+from sclabel._classifiers.spec import Reference, State, pack, unpack
 from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, verdict
-from sclabel._core.calls import Calls, Floats
+from sclabel._core.calls import Bools, Calls, Floats
 from sclabel._core.cells import Cells
 from sclabel._core.options import check_count
 
@@ -46,6 +46,7 @@ class Estimator(Learner):
     """
 
     name: ClassVar[str] = "sklearn"
+    keeps_cells: ClassVar[bool] = True
     estimator: Any
     n_genes: int = 1000
 
@@ -67,6 +68,15 @@ class Estimator(Learner):
     def plan(self, reference: Reference) -> State:
         """Choose the genes that best separate the types."""
         return {"genes": separating_genes(reference, self.n_genes), "types": np.array(reference.types)}
+
+    def remember(self, examples: Examples) -> State:
+        """Keep the cells themselves, since this model is never saved."""
+        return {**pack("examples", examples.values), "labels": examples.labels}
+
+    def recall(self, state: State, measured: Bools) -> tuple[State, Examples]:
+        """Return the cells on the measured genes."""
+        examples = Examples(unpack("examples", state)[:, np.flatnonzero(measured)], state["labels"])
+        return self.remember(examples), examples
 
     def train(self, examples: Examples, plan: State, rng: np.random.Generator, n_threads: int) -> State:
         """Fit a clone."""

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._classifiers.itclust_training import Trainer, adapt_to, pretrain, supervise
+from sclabel._classifiers.layout import Array, Layout
 from sclabel._classifiers.learner import Examples, Learner, separating_genes
 from sclabel._classifiers.spec import Reference, State
 from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, verdict
@@ -91,6 +92,16 @@ class ItClust(Learner):
             supervise(encoder, centres, values, targets, self.max_epochs, Trainer(rng, run))
         layers = {f"layer_{depth}": np.vstack([layer.weights, layer.biases]) for depth, layer in enumerate(encoder)}
         return {**layers, "scaling": scaling, "centres": centres, **type_profiles(examples)}
+
+    def layout(self, state: State, n_types: int) -> Layout:
+        """Yield the arrays of a state. A layer's last row is its biases."""
+        yield from super().layout(state, n_types)
+        width = len(state["genes"])
+        yield Array("scaling", float, (2, width))
+        for name in ("layer_0", "layer_1")[: 1 + ("layer_1" in state)]:
+            yield Array(name, float, (width + 1, None))
+            width = state[name].shape[1]
+        yield Array("centres", float, (n_types, width))
 
     def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
         """Return each cell's memberships of the centres."""

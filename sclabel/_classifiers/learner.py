@@ -2,13 +2,15 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from sclabel._classifiers.aggregates import Aggregates
+from sclabel._classifiers.layout import Array, Layout, check_arrays, labelled_cells
 from sclabel._classifiers.simulation import draw_cells
-from sclabel._classifiers.spec import Classifier, Reference, State, pack, unpack
+from sclabel._classifiers.spec import Classifier, Reference, State, unpack
 from sclabel._core.calls import Bools, Floats, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.options import check_count
@@ -21,7 +23,7 @@ _DEVIATION_FLOOR = 0.3
 _STEPS_PER_LOG = 8
 """Rounding to eighths adds far less noise than counting does."""
 _SIMULATED_CELLS = 200
-"""For each type of a bulk reference."""
+"""For each type of a bulk reference, and at least as many for each type of a model that is trained again."""
 _SIMULATED_DEPTHS = (30, 10_000)
 """Counts per cell: what droplet protocols give, down to the share of them that falls on a signature's few genes."""
 
@@ -42,8 +44,9 @@ class Examples(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Learner(Classifier):
-    """A method whose state keeps its examples, so that it can be trained again for a query that lacks genes."""
+    """A method whose state keeps aggregates of its examples, to be trained again for a query that lacks genes."""
 
+    state_version: ClassVar[int] = 2
     max_cells: int = 20_000
 
     def __post_init__(self) -> None:
@@ -70,22 +73,44 @@ class Learner(Classifier):
             reference = reference.take(thin_large_types(reference.labels, self.max_cells, rng))
         plan = {**self.plan(reference), "seed": np.array(rng.integers(2**32))}
         values = reference.cells.select(plan["genes"]).sparse()
-        return self._trained(plan, values, reference.labels, reference.cells.n_threads)
+        values.sort_indices()
+        examples = Examples(values, reference.labels)
+        return self._trained(plan | self.remember(examples), examples, reference.cells.n_threads)
 
     def restrict(self, state: State, measured: Bools, n_threads: int = 1) -> State:
         """Train again on the measured genes."""
         if measured.all():
             return state
-        values = unpack("examples", state)[:, np.flatnonzero(measured)]
-        return self._trained({**state, "genes": state["genes"][measured]}, values, state["labels"], n_threads)
+        kept, examples = self.recall(state, measured)
+        return self._trained(state | kept | {"genes": state["genes"][measured]}, examples, n_threads)
 
-    def _trained(self, plan: State, values: csr_array, labels: Ints, n_threads: int) -> State:
-        values.sort_indices()
-        examples = Examples(values, labels)
+    def remember(self, examples: Examples) -> State:
+        """Return what the state keeps of the examples."""
+        return Aggregates.of(*examples)._asdict()
+
+    def recall(self, state: State, measured: Bools) -> tuple[State, Examples]:
+        """Return what is remembered of the `measured` genes, and examples on them."""
+        aggregates = Aggregates(*(state[name] for name in Aggregates._fields)).on_genes(measured)
+        fewest = min(_SIMULATED_CELLS, self.max_cells // len(aggregates.sizes))
+        rng = np.random.default_rng([int(state["seed"]), 1])
+        return aggregates._asdict(), Examples(*aggregates.simulate(fewest, rng))
+
+    def layout(self, state: State, n_types: int) -> Layout:
+        """Yield the arrays that all learners have."""
+        yield Array("seed", int, (), (0, np.inf))
+        yield Array("profiles", float, (len(state["genes"]), n_types + 2))
+        yield from Aggregates.layout(n_types, len(state["genes"]), self.max_cells)
+
+    def migrate(self, state: State, version: int, types: tuple[str, ...]) -> State:
+        """Replace the cells of version 1 with their aggregates. What was trained on those cells stays as it is."""
+        check_arrays(state, labelled_cells("examples", state, len(types)), others=True)
+        trained = {name: array for name, array in state.items() if not name.startswith(("examples_", "labels"))}
+        return trained | self.remember(Examples(unpack("examples", state), state["labels"]))
+
+    def _trained(self, plan: State, examples: Examples, n_threads: int) -> State:
         # BLAS may round differently on more threads, and training magnifies that.
         with limit_blas(1):
-            model = self.train(examples, plan, np.random.default_rng(int(plan["seed"])), n_threads)
-        return {**plan, **model, **pack("examples", values), "labels": labels}
+            return plan | self.train(examples, plan, np.random.default_rng(int(plan["seed"])), n_threads)
 
 
 def separating_genes(reference: Reference, n_genes: int) -> Ints:

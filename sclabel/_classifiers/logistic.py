@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
+from sclabel._classifiers.layout import Array, Layout
 from sclabel._classifiers.learner import Examples, Learner, separating_genes
 from sclabel._classifiers.spec import Reference, State
 from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, verdict
@@ -76,6 +77,12 @@ class Logistic(Learner):
             "offsets": _OFFSET_UNIT * found[0] - centre @ found[1:],
             **type_profiles(examples),
         }
+
+    def layout(self, state: State, n_types: int) -> Layout:
+        """Yield the arrays of a state."""
+        yield from super().layout(state, n_types)
+        yield Array("weights", float, (len(state["genes"]), n_types))
+        yield Array("offsets", float, (n_types,))
 
     def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
         """Return each type's probability."""

@@ -7,6 +7,7 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from sclabel._classifiers.layout import Array, Layout, labelled_cells
 from sclabel._classifiers.seurat_anchors import Anchors, Ballot, Neighbourhoods, filter_anchors
 from sclabel._classifiers.spec import Classifier, Reference, State, pack, unpack
 from sclabel._core.calls import NO_TYPE, Bools, Calls, Floats, Ints
@@ -68,6 +69,7 @@ class Seurat(Classifier):
     """
 
     name: ClassVar[str] = "seurat"
+    keeps_cells: ClassVar[bool] = True
 
     reduction: Literal["pcaproject", "cca"] = "pcaproject"
     n_genes: int = 2000
@@ -102,6 +104,11 @@ class Seurat(Classifier):
         if measured.all():
             return state
         return self._state(state["genes"][measured], unpack("values", state)[:, measured], state["labels"], n_threads)
+
+    def layout(self, state: State, n_types: int) -> Layout:
+        """Yield the arrays of a state."""
+        yield from labelled_cells("values", state, n_types)
+        yield Array("axes", float, (len(state["genes"]), None))
 
     def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
         """Map the cells that have any of the genes; the others get no label."""

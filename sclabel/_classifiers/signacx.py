@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from sclabel._classifiers.layout import Array, Layout, positions
 from sclabel._classifiers.learner import Examples, Learner, coarse, separating_genes
 from sclabel._classifiers.spec import Reference, State
 from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, verdict
@@ -120,6 +121,16 @@ class SignacX(Learner):
             "ensembles": np.vstack([np.zeros((0, self.n_networks), np.float32), *(nets for _, nets in decisions)]),
             **type_profiles(examples),
         }
+
+    def layout(self, state: State, n_types: int) -> Layout:
+        """Yield the arrays of a state."""
+        yield from super().layout(state, n_types)
+        n_splits = n_types - 1
+        yield Array("splits", int, (n_splits, n_types), (SECOND, FIRST))
+        yield Array("n_markers", int, (n_splits,), (1, len(state["genes"])))
+        n_markers = int(state["n_markers"].sum())
+        yield positions("markers", (n_markers,), len(state["genes"]))
+        yield Array("ensembles", float, (n_markers + n_splits * OWN_ROWS, self.n_networks))
 
     def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
         """Return the product of the chances along each type's branch."""

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 from scipy.sparse import csr_array
 
+from sclabel._classifiers.layout import Array, Layout, positions
 from sclabel._classifiers.learner import Examples, Learner
 from sclabel._classifiers.spec import Reference, State
 from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, verdict
@@ -71,12 +72,21 @@ class SingleCellNet(Learner):
         """Choose the genes that correlate most, either way, with each type."""
         genes, correlations = _gene_correlations(reference, 2 * self.n_top_genes)
         kept = np.unique(_extremes(correlations, _GENES_KEPT * self.n_top_genes))
-        return {"genes": genes[kept], "ranked_genes": genes[kept], "correlations": correlations[:, kept]}
+        return {"genes": genes[kept], "correlations": correlations[:, kept]}
+
+    def recall(self, state: State, measured: Bools) -> tuple[State, Examples]:
+        """Keep the measured genes' correlations too."""
+        kept, examples = super().recall(state, measured)
+        return kept | {"correlations": state["correlations"][:, measured]}, examples
+
+    def migrate(self, state: State, version: int, types: tuple[str, ...]) -> State:
+        """Also drop a second list of the genes."""
+        return super().migrate({name: state[name] for name in state.keys() - {"ranked_genes"}}, version, types)
 
     def train(self, examples: Examples, plan: State, rng: np.random.Generator, n_threads: int) -> State:
         """Choose the pairs, and grow the forest on them and on the random class."""
         by_gene = examples.values.T.toarray(order="C")
-        correlations = plan["correlations"][:, np.isin(plan["ranked_genes"], plan["genes"])]
+        correlations = plan["correlations"]
         found = [
             pair
             for label, genes in enumerate(_extremes(correlations, self.n_top_genes))
@@ -91,6 +101,17 @@ class SingleCellNet(Learner):
         classes = np.append(examples.labels, np.full(len(shuffled), len(correlations)))
         forest = grow_forest(np.vstack([features, shuffled]), classes, self.n_trees, rng, n_threads)
         return {"pairs": pairs, "forest": forest, **type_profiles(examples)}
+
+    def layout(self, state: State, n_types: int) -> Layout:
+        """Yield the arrays of a state."""
+        yield from super().layout(state, n_types)
+        genes = state["genes"]
+        yield Array("correlations", float, (n_types, len(genes)))
+        yield positions("pairs", (None, 2), len(genes))
+        yield Array("forest", int, (None,), (~n_types, len(state["pairs"]) - 1))
+        # A tree has one more leaf than splits.
+        if 2 * np.sum(state["forest"] < 0) - len(state["forest"]) != self.n_trees:
+            raise ValueError(f"'forest' does not hold {self.n_trees:,} whole trees")
 
     def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
         """Return each type's share of the votes."""

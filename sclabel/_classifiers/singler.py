@@ -7,6 +7,7 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from sclabel._classifiers.layout import Array, Layout, labelled_cells, positions
 from sclabel._classifiers.singler_markers import pairwise_markers
 from sclabel._classifiers.spec import Classifier, Reference, State, pack, unpack
 from sclabel._core.calls import NO_TYPE, Bools, Calls, Floats, Ints
@@ -53,6 +54,7 @@ class SingleR(Classifier):
     """
 
     name: ClassVar[str] = "singler"
+    keeps_cells: ClassVar[bool] = True
     ties_follow_gene_order: ClassVar[bool] = True
 
     de_method: Literal["classic", "wilcox"] | None = None
@@ -100,6 +102,17 @@ class SingleR(Classifier):
         markers[:, 3] = (np.cumsum(measured) - 1)[markers[:, 3]]
         profiles = pack("profiles", unpack("profiles", state)[:, measured])
         return {**state, "genes": state["genes"][measured], "markers": markers, **profiles}
+
+    def layout(self, state: State, n_types: int) -> Layout:
+        """Yield the arrays of a state. A row of markers is a source, two of its types, and a gene."""
+        yield from labelled_cells("profiles", state, n_types)
+        yield positions("sources", state["labels"].shape, len(state["labels"]))
+        groups = np.bincount(np.unique([state["sources"], state["labels"]], axis=1)[0])
+        yield Array(
+            "markers", int, (None, 4), (0, [len(groups) - 1, n_types - 1, n_types - 1, len(state["genes"]) - 1])
+        )
+        if groups.min() == 0 or (state["markers"][:, 1:3] >= groups[state["markers"][:, :1]]).any():
+            raise ValueError("'markers' names types that their source lacks")
 
     def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
         """Label each block against each source, and prune once all cells are known."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from sclabel._classifiers.layout import Layout
 from sclabel._core.calls import Bools, Calls, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.options import Options
@@ -28,9 +29,7 @@ def pack(name: str, matrix: csr_array) -> State:
 def unpack(name: str, state: State) -> csr_array:
     """Return the sparse matrix that `pack` put into a state."""
     data, indices, indptr, shape = (state[f"{name}_{part}"] for part in ("data", "indices", "indptr", "shape"))
-    matrix = csr_array((data, indices, indptr), shape=tuple(shape))
-    matrix.check_format()  # The state may come from a damaged file, and compiled code trusts its indices.
-    return matrix
+    return csr_array((data, indices, indptr), shape=tuple(shape))
 
 
 @dataclass(frozen=True)
@@ -67,6 +66,10 @@ class Classifier(Options, ABC):
     """Genes arrive in the reference's order, as the original breaks ties by it. Otherwise they are sorted by name."""
     refits: ClassVar[bool] = False
     """`restrict` is about as good as a new fit on the genes that are left, however few."""
+    keeps_cells: ClassVar[bool] = False
+    """The state holds reference cells, or something of each, so a model is saved only if the caller means that."""
+    state_version: ClassVar[int] = 1
+    """Raise it when `layout` or the meaning of an array changes, and let `migrate` take the older states."""
 
     @property
     @abstractmethod
@@ -90,6 +93,20 @@ class Classifier(Options, ABC):
 
         ``query.whole()`` has all genes that the query measured, for methods that embed it on its own terms.
         """
+
+    @abstractmethod
+    def layout(self, state: State, n_types: int) -> Layout:
+        """Yield every array of a state but ``"genes"``, for the check of a loaded model.
+
+        ``state["genes"]`` and each array yielded so far have passed, so the next may take its shape from them.
+        """
+
+    def migrate(self, state: State, version: int, types: tuple[str, ...]) -> State:
+        """Return today's state for one of an older `version`. All states in files of format 1 have version 1.
+
+        Only ``state["genes"]`` has been checked, and the new ones must be among them. Use ``check_arrays`` on the rest.
+        """
+        raise ValueError(f"{self.name!r} never had a state of version {version}")
 
     def evidence(self, state: State, query: Cells, calls: Calls) -> State | None:
         """Return the genes behind the calls, in the layout of the default method, if the method can name them."""

@@ -42,11 +42,11 @@ def annotate(arguments: Namespace) -> None:
 def fit(arguments: Namespace) -> None:
     """Fit and save a model."""
     writing.check_output(arguments.output, _inputs(arguments))
-    options = _pick(arguments, "rng layer orthologs n_jobs")
+    options = _pick(arguments, "description citation rng layer orthologs n_jobs")
     model = sl.tl.fit(
         *_references(arguments), method=_method(arguments, CLASSIFIERS), genes=_genes(arguments), **options
     )
-    model.save(arguments.output)
+    model.save(arguments.output, include_cells=arguments.include_cells)
     print(f"Wrote {arguments.output}: {len(model.types):,} types, {len(model.genes):,} genes.", file=sys.stderr)
 
 

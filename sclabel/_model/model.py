@@ -25,18 +25,37 @@ class Model:
     profile: Profile
     """What is needed of the reference to check a query against it."""
     info: dict[str, Any]
-    """The matrix, scale and type sizes of the reference."""
+    """The matrix, scale and type sizes of the reference, and its description and citation if it has them."""
+
+    @property
+    def description(self) -> str:
+        """What the reference is, as told to :func:`sclabel.tl.fit`."""
+        return self.info.get("description", "")
+
+    @property
+    def citation(self) -> str:
+        """What users of the model should cite."""
+        return self.info.get("citation", "")
 
     @property
     def genes(self) -> pd.Index:
         """The genes that the method reads."""
         return self.var.index[self.state["genes"]]
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file of arrays and JSON for :func:`sclabel.load_model`. A failure leaves `path` as it was."""
+    def save(self, path: str | os.PathLike[str], *, include_cells: bool = False) -> None:
+        """Write one file of arrays and JSON for :func:`sclabel.load_model`. A failure leaves `path` as it was.
+
+        Parameters
+        ----------
+        path
+            The file, such as ``"pbmc.sclabel"``.
+        include_cells
+            Save the model even if reference cells can be read back from it: see :doc:`/models`.
+        """
         from sclabel._model.io import save_model
 
-        save_model(self, path)
+        save_model(self, path, include_cells=include_cells)
 
     def __repr__(self) -> str:
-        return f"Model({self.method!r}, {len(self.types):,} types, {len(self.genes):,} genes)"
+        summary = f"Model({self.method!r}, {len(self.types):,} types, {len(self.genes):,} genes)"
+        return "\n".join(filter(None, [summary, self.description, self.citation and f"Cite: {self.citation}"]))

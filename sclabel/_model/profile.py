@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sclabel._classifiers.layout import Array, Layout, positions
 from sclabel._classifiers.spec import Reference
 from sclabel._core.calls import Bools, Floats, Ints
 from sclabel._kernels.group_stats import group_stats
@@ -32,6 +33,12 @@ class Profile:
         n_markers = min(N_MARKERS, sample.cells.n_genes)
         markers = np.argpartition(others - stats.means, n_markers - 1, axis=1)[:, :n_markers]
         return Profile(detection.astype(np.float32), markers)
+
+    @staticmethod
+    def layout(n_types: int, n_genes: int) -> Layout:
+        """Declare the fields, for the check of a loaded model."""
+        yield Array("detection", float, (n_genes,))
+        yield positions("markers", (n_types, None), n_genes)
 
     def markers_found(self, measured: Bools) -> Ints:
         """Return how many of its markers each type keeps when only the `measured` genes are there."""

@@ -11,6 +11,7 @@ from sclabel._classifiers.default.evidence import find_evidence
 from sclabel._classifiers.default.separate import label_separately
 from sclabel._classifiers.default.summary import Summary
 from sclabel._classifiers.default.trust import to_calls
+from sclabel._classifiers.layout import Array, Layout, labelled_cells, positions
 from sclabel._classifiers.spec import Classifier, Reference, State
 from sclabel._core.calls import Bools, Calls, Ints
 from sclabel._core.cells import Cells
@@ -62,6 +63,22 @@ class Default(Classifier):
             return state
         summary = Summary.from_state(state).on_genes(measured)
         return _trained(summary, state["genes"][measured], int(state["seed"]), n_threads)
+
+    def layout(self, state: State, n_types: int) -> Layout:
+        """Yield the arrays of a state."""
+        yield from labelled_cells("examples", state, n_types)
+        yield Array("seed", int, ())
+        yield Array("bulk", bool, ())
+        yield Array("sources", int, state["labels"].shape)
+        yield Array("means", float, (n_types, len(state["genes"])))
+        yield positions("markers", (None,), len(state["genes"]))
+        n_markers = len(state["markers"])
+        yield Array("centres", float, (n_types, n_markers))
+        yield Array("weights", float, (n_markers, n_types))
+        yield Array("offsets", float, (n_types,))
+        yield Array("sizes", int, (n_types,))
+        yield Array("states", float, (None, n_markers))
+        yield positions("state_types", (len(state["states"]),), n_types)
 
     def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
         """Return each type's probability, with the confidence and the novelty."""
