@@ -78,7 +78,7 @@ def test_new_h5ad_keeps_all_of_the_input_which_is_unchanged(folder):
     assert run("annotate full.h5ad markers.gmt --groupby cluster -o out.h5ad") == 0
     result = ad.read_h5ad("out.h5ad")
     assert list(sl.get.labels(result, "annotate")["label"]) == synthetic.TYPES * 2
-    assert (result.uns["note"], list(result.obsm), list(result.obsp)) == ("kept", ["X_pca"], ["graph"])
+    assert (result.uns["note"], "X_pca" in result.obsm, list(result.obsp)) == ("kept", True, ["graph"])
     np.testing.assert_array_equal(result.X, adata.X)
     assert (folder / "full.h5ad").read_bytes() == before
 

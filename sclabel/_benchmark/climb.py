@@ -1,7 +1,5 @@
 """Climbing a hierarchy from each row's best type until the summed confidence suffices."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from sclabel._benchmark.hierarchy import Hierarchy
@@ -40,7 +38,8 @@ def climb(
         cost = np.where(enough, 2 * sizes[ladder] - reached, np.inf)
         best[rows], ambiguous[rows] = ladder[cost.argmin(axis=1)], ~enough.any(axis=1)
     confidence = sums[np.arange(len(best)), best]
-    return replace(calls, scores=sums.astype(np.float32), best=best, confidence=confidence, ambiguous=ambiguous), names
+    scores = sums.astype(np.float32)
+    return Calls(scores, best, confidence, calls.novelty, ambiguous, calls.novel, doublet=calls.doublet), names
 
 
 def _broader_names(types: list[str], hierarchy: Hierarchy) -> list[str]:

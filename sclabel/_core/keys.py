@@ -11,10 +11,12 @@ UNKNOWN = "Unknown"
 STATUSES = ("assigned", "ambiguous", "novel", "too_few_genes", "doublet")
 SUFFIXES = ("", "_best", "_confidence", "_novelty", "_status")
 """A result's columns in ``obs`` are its key with each of these."""
+RECORD_SUFFIX = "_record"
+"""After its key, names the array in ``obsm`` that ties each cell to the run that labelled it."""
 
 FORMAT_KEY = "sclabel_format"
 """Marks an entry of ``uns`` as sclabel's, and holds the version of its layout."""
-FORMAT = 1
+FORMAT = 2
 
 
 def is_ours(entry: Any) -> bool:
@@ -26,6 +28,8 @@ def has_labels(adata: AnnData, key: str) -> bool:
     """Whether the columns under `key` are a result, which holds even after ``concat`` has dropped ``uns``."""
     if not all(key + suffix in adata.obs.columns for suffix in SUFFIXES[1:]):
         return False
+    if key + RECORD_SUFFIX in adata.obsm:
+        return True
     return set(obs_column(adata, f"{key}_status", "key").dropna().unique()) <= set(STATUSES)
 
 

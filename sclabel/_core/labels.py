@@ -8,8 +8,7 @@ from anndata import AnnData
 
 from sclabel._core.calls import Bools, Calls, Floats, Ints
 from sclabel._core.columns import MISSING, Groups, as_groups, check_anndata, obs_column
-from sclabel._core.keys import UNKNOWN, has_labels, is_ours
-from sclabel._core.results import read_entry
+from sclabel._core.keys import UNKNOWN, has_labels
 
 Rename = Mapping[str, str | None] | None
 """The name to use for each other spelling of a type; ``None`` makes it no type at all."""
@@ -64,14 +63,15 @@ def read_labels(adata: AnnData, key: str, argument: str) -> Labels:
     best, confidence, novelty, status = (
         obs_column(adata, f"{key}_{field}", argument) for field in ("best", "confidence", "novelty", "status")
     )
+    unnamed = label.codes == MISSING  # A label given by hand overrules the reason why the method gave none.
     return Labels(
         label,
         as_groups(best),
         confidence.to_numpy(np.float64, na_value=np.nan),
         novelty.to_numpy(np.float64, na_value=np.nan),
-        status.isin(["novel"]).to_numpy(),
-        status.isin(["too_few_genes"]).to_numpy(),
-        status.isin(["doublet"]).to_numpy(),
+        status.isin(["novel"]).to_numpy() & unnamed,
+        status.isin(["too_few_genes"]).to_numpy() & unnamed,
+        status.isin(["doublet"]).to_numpy() & unnamed,
     )
 
 
@@ -79,21 +79,6 @@ def read_types(adata: AnnData, column: str, argument: str) -> Groups:
     """Return a column of type names, in which "Unknown" and "unassigned" are ``MISSING``."""
     groups = as_groups(obs_column(adata, column, argument))
     return renamed(groups, {name: None for name in groups.names if name.lower() in _ABSTENTIONS})
-
-
-def scored_rows(adata: AnnData, key: str) -> Ints | None:
-    """Return each cell's row in a result's table of scores, or None where the table or its clusters are gone."""
-    if not is_ours(adata.uns.get(key)) or "details" not in adata.uns[key] or not has_labels(adata, key):
-        return None
-    entry = read_entry(adata, key)
-    if "groups" not in entry:
-        return np.arange(adata.n_obs) if key in adata.obsm else None
-    if entry["groupby"] not in adata.obs.columns:
-        return None
-    rows = recoded(as_groups(obs_column(adata, entry["groupby"], "groupby")), list(entry["groups"]["group"]))
-    # Clustering again under the same name leaves cells whose confidence is not their cluster's.
-    stored = np.append(entry["groups"]["confidence"], 0.0)[rows]
-    return rows if np.array_equal(stored, obs_column(adata, f"{key}_confidence", "key"), equal_nan=True) else None
 
 
 def as_keys(keys: str | Iterable[str]) -> list[str]:

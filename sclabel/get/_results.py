@@ -1,16 +1,13 @@
 """Reading the one result of every method."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._core.columns import obs_column
-from sclabel._core.keys import SUFFIXES
-from sclabel._core.messages import suggest
-from sclabel._core.results import LABEL_FIELDS, read_entry
+from sclabel._core.calls import NO_TYPE, Calls, Ints
+from sclabel._core.keys import STATUSES
+from sclabel._core.results import categorical
+from sclabel._core.stored import StaleResultError, read_result
 
 
 def scores(adata: AnnData, key: str, *, which: str | None = None) -> pd.DataFrame:
@@ -33,25 +30,14 @@ def scores(adata: AnnData, key: str, *, which: str | None = None) -> pd.DataFram
     >>> sl.get.scores(query, "gsva").shape
     (11, 6)
     """
-    entry = _labelling(adata, key)
-    if which is not None and which not in list(entry["details"]):
-        raise KeyError(f"The result {key!r} has no numbers called {which!r}. {suggest(which, entry['details'])}")
-    name = key if which is None else f"{key}_{which}"
-    if "groups" in entry:
-        values, index = entry["scores"] if which is None else entry["group_details"][which], _group_index(entry)
-    elif name in adata.obsm:
-        values, index = adata.obsm[name], adata.obs_names
-    else:
-        raise KeyError(f"The scores of {key!r} are no longer in adata.obsm[{name!r}]. Run the method again.")
-    table = np.array(values).reshape(len(index), -1)
-    per_type = table.shape[1] == len(entry["types"])
-    return pd.DataFrame(table, index=index, columns=list(entry["types"]) if per_type else [which], copy=False)
+    return read_result(adata, key).scores(which)
 
 
 def labels(adata: AnnData, key: str) -> pd.DataFrame:
     """Return a result's calls: a row for each cluster if it used ``groupby``, else for each cell.
 
     The columns are ``label``, ``best``, ``runner_up``, ``confidence``, ``novelty`` and ``status``; see :doc:`/results`.
+    For a doublet, ``best`` and ``runner_up`` are its two types. ``label`` and ``status`` follow edits by hand.
 
     Examples
     --------
@@ -61,18 +47,17 @@ def labels(adata: AnnData, key: str) -> pd.DataFrame:
     >>> list(sl.get.labels(query, "transfer"))
     ['label', 'best', 'runner_up', 'confidence', 'novelty', 'status']
     """
-    entry = _labelling(adata, key)
-    if "groups" in entry:
-        table = entry["groups"][list(LABEL_FIELDS)].set_axis(_group_index(entry))
-    else:
-        columns = (obs_column(adata, key + suffix, "key").array for suffix in SUFFIXES)
-        table = pd.DataFrame(dict(zip(LABEL_FIELDS, columns, strict=True)), index=adata.obs_names)
-    table.insert(2, "runner_up", _runner_up(scores(adata, key), table["best"]))
-    if "partner" in list(entry["details"]):
-        partner = scores(adata, key, which="partner").to_numpy()[:, 0]
-        codes = np.where(partner >= 0, partner, table["runner_up"].cat.codes)
-        table["runner_up"] = pd.Categorical.from_codes(codes, dtype=table["runner_up"].dtype)
-    return table
+    result = read_result(adata, key)
+    calls, (label, status) = result.calls, result.labels()
+    columns = {
+        "label": categorical(label.codes, label.names),
+        "best": categorical(calls.best, result.types),
+        "runner_up": pd.Categorical.from_codes(_runner_up(calls), pd.Index(result.types)),
+        "confidence": calls.confidence,
+        "novelty": calls.novelty,
+        "status": pd.Categorical.from_codes(status, STATUSES),
+    }
+    return pd.DataFrame(columns, index=result.index)
 
 
 def evidence(adata: AnnData, key: str) -> pd.DataFrame:
@@ -88,29 +73,22 @@ def evidence(adata: AnnData, key: str) -> pd.DataFrame:
     >>> "MS4A1" in set(sl.get.evidence(query, "annotate")["gene"])
     True
     """
-    entry = _labelling(adata, key)
-    if "evidence" not in entry:
+    result = read_result(adata, key)
+    if not result.is_one_run:
+        raise StaleResultError(
+            f"The cells of {key!r} were labelled in several runs, as before concat, and the evidence describes only "
+            "one. Run the method again."
+        )
+    if result.evidence is None:
         raise KeyError(
-            f"The result {key!r} ({entry['method']}) holds no evidence; marker methods and the default of "
+            f"The result {key!r} ({result.method}) holds no evidence; marker methods and the default of "
             "sl.tl.transfer store it. sl.tl.review checks any labels against markers."
         )
-    return entry["evidence"].reset_index(drop=True)
+    return result.evidence
 
 
-def _labelling(adata: AnnData, key: str) -> Mapping[str, Any]:
-    entry = read_entry(adata, key)
-    if "details" not in entry:
-        raise KeyError(f"{key!r} holds tables rather than labels. sl.get.metrics or sl.get.review reads it.")
-    return entry
-
-
-def _group_index(entry: Mapping[str, Any]) -> pd.Index:
-    return pd.Index(list(entry["groups"]["group"]), name=entry["groupby"])
-
-
-def _runner_up(table: pd.DataFrame, best: pd.Series) -> pd.Categorical:
-    values = np.nan_to_num(table.to_numpy(), nan=-np.inf, neginf=-np.inf)
-    winners = np.append(table.columns.get_indexer(best.cat.categories), -1)[best.cat.codes]
-    values[np.arange(len(values)), winners] = -np.inf
-    second = np.where((winners >= 0) & (values.max(axis=1) > -np.inf), values.argmax(axis=1), -1)
-    return pd.Categorical.from_codes(second, table.columns)
+def _runner_up(calls: Calls) -> Ints:
+    values = np.nan_to_num(calls.scores, nan=-np.inf, neginf=-np.inf)
+    values[np.arange(len(values)), calls.best] = -np.inf
+    second = np.where((calls.best != NO_TYPE) & (values.max(axis=1) > -np.inf), values.argmax(axis=1), NO_TYPE)
+    return np.where(calls.is_doublet, calls.leading_types()[1], second)

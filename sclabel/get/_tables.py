@@ -3,8 +3,13 @@
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._core.messages import some
-from sclabel._core.results import read_entry
+from sclabel._benchmark.review import doubtful_first, summarise
+from sclabel._core.columns import obs_groups
+from sclabel._core.keys import UNKNOWN
+from sclabel._core.labels import read_labels
+from sclabel._core.messages import notify, some
+from sclabel._core.stored import StaleResultError, read_entry
+from sclabel._core.summaries import read_summary
 
 
 def metrics(adata: AnnData, key: str = "evaluate", *, which: str = "metrics") -> pd.DataFrame:
@@ -34,7 +39,10 @@ def metrics(adata: AnnData, key: str = "evaluate", *, which: str = "metrics") ->
     """
     if "metrics" not in read_entry(adata, key):
         raise KeyError(f"{key!r} holds no metrics. Run sl.tl.evaluate(adata, keys, truth), then sl.get.metrics(adata).")
-    return _table(adata, key, which)
+    tables, is_subset = read_summary(adata, key)
+    if is_subset:
+        notify(f"{key!r} was judged on more cells than adata has now. sl.tl.evaluate judges these alone.")
+    return _table(tables, key, which)
 
 
 def review(adata: AnnData, key: str = "review", *, which: str = "clusters") -> pd.DataFrame:
@@ -60,11 +68,28 @@ def review(adata: AnnData, key: str = "review", *, which: str = "clusters") -> p
     """
     if read_entry(adata, key).get("method") != "review":
         raise KeyError(f"{key!r} holds no review. Run sl.tl.review(adata, key, groupby), then sl.get.review(adata).")
-    return _table(adata, key, which)
+    tables, is_subset = read_summary(adata, key)
+    return _table(_counted_again(adata, key, tables["clusters"]) if is_subset else tables, key, which)
 
 
-def _table(adata: AnnData, key: str, which: str) -> pd.DataFrame:
-    tables = {name: table for name, table in read_entry(adata, key).items() if isinstance(table, pd.DataFrame)}
+def _counted_again(adata: AnnData, key: str, stored: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Return a review's tables for the cells that remain. What the markers said of each cluster's label stays."""
+    params = adata.uns[key]["params"]
+    clusters, labels = obs_groups(adata, params["groupby"], "groupby"), read_labels(adata, params["key"], "key")
+    table, composition = summarise(clusters, labels)
+    stored = stored.loc[table.index]
+    named = [part["label"].where(part["label"] != UNKNOWN, part["best"]) for part in (table, stored)]
+    if "supporting" in stored and list(named[0]) != list(named[1]):
+        raise StaleResultError(
+            f"Cells were dropped since {key!r} was made, and a cluster of {params['groupby']!r} now has another label "
+            "than the one whose markers were checked. Run sl.tl.review again."
+        )
+    table = table.join(stored.drop(columns=[*table.columns, "flags", "doubt"]))
+    contradicted = stored["flags"].str.contains("markers").to_numpy(dtype=bool)
+    return {"clusters": doubtful_first(table, contradicted), "composition": composition}
+
+
+def _table(tables: dict[str, pd.DataFrame], key: str, which: str) -> pd.DataFrame:
     if which not in tables:
         raise KeyError(f"{key!r} has no table called {which!r}. It has {some(sorted(tables))}.")
     return tables[which].copy() if tables[which].index.name else tables[which].reset_index(drop=True)

@@ -11,6 +11,7 @@ from sclabel._core.columns import check_anndata
 from sclabel._core.keys import is_ours
 from sclabel._core.labels import as_keys
 from sclabel._core.messages import some
+from sclabel._core.stored import read_entry
 from sclabel.tl._evaluate import evaluation_tables
 
 Keys = str | Sequence[str]
@@ -48,7 +49,7 @@ def find_evaluation(adata: AnnData, key: Keys, truth: str | None) -> Evaluation:
     if truth is not None:
         return Evaluation(keys, truth, evaluation_tables(adata, keys, truth).__getitem__)
     for name in sorted(stored, key=lambda name: (name != "evaluate", name)):
-        if set(keys) <= set(get.metrics(adata, name).index):
+        if set(keys) <= set(read_entry(adata, name)["params"]["keys"]):
             return _stored(adata, name, keys)
     raise KeyError(
         f"adata holds no evaluation named, or made of, {some(keys)}; its evaluations are {some(stored)}. Run "

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sclabel import get
 from sclabel._core.columns import MISSING, obs_groups
-from sclabel._core.labels import cross_counts, read_types, scored_rows
+from sclabel._core.labels import cross_counts, read_types
 from sclabel._core.options import check_count
+from sclabel._core.stored import read_result
 from sclabel._driver.truth import check_few_types
 from sclabel.pl._style import ROW, canvas, caption
 from sclabel.pl._tables import draw_heatmap
@@ -79,11 +79,11 @@ def scores(
 
 def _by_group(adata: AnnData, key: str, groupby: str | None, which: str | None) -> tuple[pd.DataFrame, list[str]]:
     """Return the rows to show, and the label of each."""
-    table, own = get.scores(adata, key, which=which), adata.uns[key].get("groupby")
-    if groupby in (None, own) and (own is not None or len(table) <= _MOST_OWN_ROWS):
-        return table, list(get.labels(adata, key)["label"])
-    if (rows := scored_rows(adata, key)) is None:
-        raise ValueError(f"The clusters or columns of {key!r} have changed since it was made. Run the method again.")
+    result = read_result(adata, key)
+    table, rows = result.scores(which), result.rows
+    if groupby in (None, result.groupby) and (result.groupby is not None or len(table) <= _MOST_OWN_ROWS):
+        label, _ = result.labels()
+        return table, [label.names[code] for code in label.codes]
     groups, labels = obs_groups(adata, groupby or key, "groupby"), read_types(adata, key, "key")
     check_few_types(f"groupby={groupby!r}", groups.names)
     kept = (rows != MISSING) & (groups.codes != MISSING)

@@ -1,17 +1,14 @@
 """The finest label that is confident."""
 
-import numpy as np
 from anndata import AnnData
 
-from sclabel import get
 from sclabel._benchmark.climb import climb
 from sclabel._benchmark.hierarchy import HierarchyLike, read_hierarchy
-from sclabel._core.calls import NO_TYPE, Calls
-from sclabel._core.columns import Groups, as_groups
+from sclabel._core.columns import Groups
 from sclabel._core.keys import check_key
-from sclabel._core.labels import read_labels, recoded, scored_rows
 from sclabel._core.options import check_range
-from sclabel._core.results import Result, read_entry, write_result
+from sclabel._core.results import Result, write_result
+from sclabel._core.stored import read_result
 
 
 def coarsen(
@@ -25,8 +22,8 @@ def coarsen(
     """Give each cell the finest label that is confident: "T cell" where CD4 against CD8 is unclear.
 
     The best type has the result's confidence, and the other types share the rest by their scores. From the best type,
-    the label climbs the hierarchy until the types under it add up to `min_confidence`. Novel cells and those with too
-    few genes stay ``"Unknown"``.
+    the label climbs the hierarchy until the types under it add up to `min_confidence`. Novel cells, doublets and cells
+    with too few genes stay ``"Unknown"``, and a label that you changed by hand stays as you set it.
 
     The result is written under `key_added` as :doc:`/results` describes. Its scores are the summed confidence of every
     type and of every ancestor that joins several.
@@ -59,24 +56,10 @@ def coarsen(
     check_key(adata, key_added)
     if min_confidence is not None:
         check_range("min_confidence", min_confidence, 0, 1)
-    entry, scores, table = read_entry(adata, key), get.scores(adata, key), get.labels(adata, key)
-    if entry["method"] == "coarsen":
+    result = read_result(adata, key)
+    if result.method == "coarsen":
         raise ValueError(f"{key!r} is already coarsened. Start from the result that it was made from.")
-    if (rows := scored_rows(adata, key)) is None:
-        raise ValueError(f"The clusters or columns of {key!r} have changed since it was made. Run the method again.")
-    types = list(scores.columns)
-    pairs = np.column_stack([recoded(as_groups(table[column]), types) for column in ("best", "runner_up")])
-    calls = Calls(
-        scores=scores.to_numpy(),
-        best=pairs[:, 0],
-        confidence=table["confidence"].to_numpy(),
-        novelty=table["novelty"].to_numpy(),
-        ambiguous=table["status"].isin(["ambiguous"]).to_numpy(),
-        novel=table["status"].isin(["novel"]).to_numpy(),
-        doublet=np.where(table["status"].isin(["doublet"]).to_numpy()[:, None], pairs, NO_TYPE),
-    )
-    calls, names = climb(calls, types, read_hierarchy(hierarchy, types), min_confidence)
-    info, groups = {"method": "coarsen", "params": {"key": key, "min_confidence": min_confidence}}, None
-    if "groups" in entry:
-        info["groupby"], groups = entry["groupby"], Groups(rows, list(scores.index))
-    write_result(adata, key_added, Result(calls, names, info, groups, read_labels(adata, key, "key").too_few_genes))
+    calls, names = climb(result.calls, result.types, read_hierarchy(hierarchy, result.types), min_confidence)
+    info = {"method": "coarsen", "params": {"key": key, "min_confidence": min_confidence}, "groupby": result.groupby}
+    groups = None if result.groupby is None else Groups(result.rows, list(result.index))
+    write_result(adata, key_added, Result(calls, names, info, groups, result.too_few_genes, result.edits))

@@ -6,15 +6,17 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sclabel import get
 from sclabel._benchmark import curves
 from sclabel._benchmark.hierarchy import HierarchyLike
 from sclabel._benchmark.judge import Judge
 from sclabel._core.calls import NO_TYPE, Floats, Ints
 from sclabel._core.columns import Groups
-from sclabel._core.keys import check_key
-from sclabel._core.labels import Labels, Rename, as_keys, read_labels, renamed, scored_rows
+from sclabel._core.keys import check_key, has_labels, is_ours
+from sclabel._core.labels import Labels, Rename, as_keys, read_labels, renamed
+from sclabel._core.messages import notify
 from sclabel._core.results import write_entry
+from sclabel._core.stored import StaleResultError, StoredResult, read_result
+from sclabel._core.summaries import sources
 from sclabel._driver.truth import check_few_types, open_truth
 
 _SCORE_METRICS = (*curves.Areas._fields, "top1_accuracy", "truth_rank", "novelty_auroc")
@@ -63,6 +65,7 @@ def evaluate(
     check_key(adata, key_added, labels=False)
     tables = evaluation_tables(adata, keys, truth, hierarchy, rename)
     params = {"keys": as_keys(keys), "truth": truth, "with_hierarchy": hierarchy is not None}
+    tables["sources"] = sources(adata, as_keys(keys), truth)
     write_entry(adata, key_added, {"method": "evaluate", "params": params, **tables})
 
 
@@ -90,10 +93,9 @@ def _judge_result(adata: AnnData, key: str, labels: Labels, judge: Judge, rename
     summary = judge.summary(labels) | dict.fromkeys(_SCORE_METRICS, np.nan) | {"n_scored": 0}
     scores: Floats = np.empty((0, 1))
     true_columns: Ints = np.arange(0)
-    if (rows := scored_rows(adata, key)) is not None:
-        table = get.scores(adata, key)
-        columns = renamed(Groups(np.arange(table.shape[1]), list(table.columns)), rename)
-        scores, true_columns = judge.align(table.to_numpy(), columns, rows)
+    if (result := _with_scores(adata, key)) is not None:
+        columns = renamed(Groups(np.arange(len(result.types)), result.types), rename)
+        scores, true_columns = judge.align(result.calls.scores, columns, result.rows)
         summary["novelty_auroc"] = judge.novelty_auroc(labels, columns.names)
     if (true_columns != NO_TYPE).any():
         summary |= _judge_scores(scores, true_columns)
@@ -107,6 +109,16 @@ def _judge_result(adata: AnnData, key: str, labels: Labels, judge: Judge, rename
         "roc": pd.DataFrame({"false_positive_rate": roc[0], "true_positive_rate": roc[1]}),
         "pr": pd.DataFrame({"recall": pr[0], "precision": pr[1]}),
     }
+
+
+def _with_scores(adata: AnnData, key: str) -> StoredResult | None:
+    """Return the result, or None for a plain column and for labels whose scores are lost."""
+    if is_ours(adata.uns.get(key)) and has_labels(adata, key):
+        try:
+            return read_result(adata, key)
+        except StaleResultError as error:
+            notify(f"{error} Until then, only its labels are judged, and not its scores.")
+    return None
 
 
 def _judge_scores(scores: Floats, truth: Ints) -> dict[str, float]:

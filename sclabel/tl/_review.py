@@ -15,6 +15,7 @@ from sclabel._core.keys import UNKNOWN, check_key
 from sclabel._core.labels import read_labels, recoded
 from sclabel._core.messages import suggest
 from sclabel._core.results import write_entry
+from sclabel._core.summaries import sources
 from sclabel._driver.score import prepare_rows
 from sclabel._driver.support import marker_support
 from sclabel._driver.truth import check_few_types
@@ -92,7 +93,7 @@ def review(
 
     entry: dict[str, Any] = {"method": "review", "params": {"key": key, "groupby": groupby, "layer": layer}}
     entry |= {"clusters": table, "composition": composition, "has_column": owns_column or override is not None}
-    write_entry(adata, key_added, entry)
+    write_entry(adata, key_added, entry | {"sources": sources(adata, [key], groupby)})
     if override is not None:
         column = _overridden(labels.label, clusters, chosen)
         colors = type_colors(adata, column.categories, prefer=key)
