@@ -292,6 +292,26 @@ def test_any_classifier_runs(estimator, sizes):
     np.testing.assert_allclose(calls.scores.sum(axis=1), 1, atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("types", "given", "expected"),
+    [
+        (("1", "10", "2"), {2: 5, np.int64(10): 3}, {2: 5, 1: 3}),
+        (("1", "10", "2"), {1: 5}, {0: 5}),
+        (("B", "NK", "T"), {"T": 5, 0: 3}, {2: 5, 0: 3}),
+        (("B", "NK", "T"), {"B": 1, "DC": 9, "NK": 2, "T": 3}, {0: 1, 1: 2, 2: 3}),
+        (("1", "10", "2"), {0: 5}, None),
+    ],
+)
+def test_class_weights_reach_the_types_that_they_name(types, given, expected):
+    method = Estimator(estimator=RidgeClassifier(class_weight=given))
+    reference, rng = replace(reference_of(*draw([5, 5, 5])), types=types), np.random.default_rng(0)
+    if expected:
+        assert method.fit(reference, rng)["model"][0].class_weight == expected
+    else:
+        with pytest.raises(ValueError, match="class_weight names '0'"):
+            method.fit(reference, rng)
+
+
 def test_a_classifier_is_seeded_in_a_clone():
     given = make_pipeline(RandomForestClassifier(3))
     first, second = (fit(Estimator(estimator=given), *draw([9, 9]))["model"][0][-1] for _ in range(2))

@@ -14,6 +14,7 @@ from sclabel._classifiers.spec import Reference, State, pack, unpack
 from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, verdict
 from sclabel._core.calls import Bools, Calls, Floats
 from sclabel._core.cells import Cells
+from sclabel._core.messages import some
 from sclabel._core.options import check_count
 
 _TYPICAL_LOG_ODDS = np.log(99)
@@ -114,8 +115,21 @@ def _prepared_clone(estimator: Any, types: list[str], rng: np.random.Generator) 
         elif option == "decision_function_shape":
             changes[path] = "ovr"
         elif option == "class_weight" and isinstance(value, Mapping):
-            changes[path] = {types.index(key) if key in types else key: weight for key, weight in value.items()}
+            changes[path] = _numbered_weights(value, types)
     return model.set_params(**changes) if changes else model
+
+
+def _numbered_weights(weights: Mapping[Any, float], types: list[str]) -> dict[int, float]:
+    """Key class weights by the types' numbers. An integer is a type's name wherever types are named by integers."""
+    numbers = {name: number for number, name in enumerate(types)}
+    if not any(name.lstrip("-").isdigit() for name in types):
+        numbers |= {str(number): number for number in range(len(types))}
+    known = {numbers[str(key)]: weight for key, weight in weights.items() if str(key) in numbers}
+    # As in scikit-learn, weights for all types may name others too, which a part of the reference lacks.
+    if len(known) < min(len(weights), len(types)):
+        unknown = [key for key in weights if str(key) not in numbers]
+        raise ValueError(f"class_weight names {some(unknown)}, and the reference's types are {some(types)}.")
+    return known
 
 
 def _dense(block: csr_array) -> Floats:

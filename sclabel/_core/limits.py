@@ -1,6 +1,6 @@
 """The sizes past which input is refused at once."""
 
-import psutil
+from sclabel._core.memory import free_memory
 
 MAX_TYPES = 2_000
 """Types in a reference. Whole-body atlases have several hundred; more is usually a column of barcodes."""
@@ -14,6 +14,6 @@ MAX_TABLE_BYTES = 2**30
 
 def require_memory(n_bytes: float, what: str, remedy: str) -> None:
     """Refuse, before it starts, a step that needs more memory than is free."""
-    free = psutil.virtual_memory().available
+    free = free_memory()
     if n_bytes > free:
         raise MemoryError(f"{what} needs about {n_bytes / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free. {remedy}")

@@ -59,4 +59,5 @@ def add(left: Any, right: Any) -> Any:
 
 
 def _run(work: list[Callable[[list[Piece]], R]], chunks: list[Matrix], wanted: list[tuple[Ints, tuple[Any, ...]]]) -> R:
-    return work[0]([(by_rows(chunk), *rest) for chunk, rest in zip(chunks, wanted, strict=True)])
+    with limit_blas(1):  # OpenMP's limit is each thread's own, and this is one of dask's.
+        return work[0]([(by_rows(chunk), *rest) for chunk, rest in zip(chunks, wanted, strict=True)])

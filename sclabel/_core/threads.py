@@ -7,9 +7,10 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from numbers import Integral
 from typing import Any, TypeVar
 
-from sclabel._core.options import check_count
+from sclabel._core import native_threads
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -23,11 +24,14 @@ _thread = threading.local()
 
 
 def count_threads(n_jobs: int | None) -> int:
-    """Return the number of threads that `n_jobs` asks for; ``None`` and -1 mean all usable cores."""
-    if n_jobs is None or n_jobs == -1:
+    """Return the number of threads that `n_jobs` asks for: ``None`` and -1 mean all usable cores, -2 all but one."""
+    if n_jobs is None:
         return _usable_cores()
-    check_count("n_jobs", n_jobs)
-    return n_jobs
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(
+            f"n_jobs must be a number of threads, or -1 for all cores, -2 for all but one, not {n_jobs!r}."
+        )
+    return int(n_jobs if n_jobs > 0 else max(1, _usable_cores() + 1 + n_jobs))
 
 
 def spread(function: Callable[[T], R], items: Sequence[T], n_threads: int, what: str = "Working") -> Iterator[R]:
@@ -70,10 +74,10 @@ def progress(items: Iterator[R], total: int, what: str) -> Iterator[R]:
 
 
 def limit_blas(n_threads: int) -> contextlib.AbstractContextManager[Any]:
-    """Hold BLAS to `n_threads`. The limit is the process's, so workers leave it alone."""
+    """Hold BLAS and OpenMP to at most `n_threads`. Workers are held to one already."""
     if getattr(_thread, "is_worker", False):
         return contextlib.nullcontext()
-    return _blas().limit(limits=n_threads)
+    return native_threads.limit(n_threads)
 
 
 def _pooled(function: Callable[[T], R], items: Sequence[T], n_threads: int) -> Iterator[R]:
@@ -92,6 +96,7 @@ def _pooled(function: Callable[[T], R], items: Sequence[T], n_threads: int) -> I
 
 def _mark_worker() -> None:
     _thread.is_worker = True
+    native_threads.limit_this_thread(1)
 
 
 @functools.cache
@@ -99,11 +104,3 @@ def _usable_cores() -> int:
     import joblib
 
     return joblib.cpu_count()
-
-
-@functools.cache
-def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  Loads scipy's own BLAS, so that the controller finds it.
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
