@@ -79,6 +79,10 @@ class Estimator(Learner):
         examples = Examples(unpack("examples", state)[:, np.flatnonzero(measured)], state["labels"])
         return self.remember(examples), examples
 
+    def training_memory(self, n_cells: int, n_genes: int, n_types: int) -> float:
+        """Count the dense examples, and a score for each cell and type. The classifier's own needs are unknown."""
+        return 8 * n_cells * (min(n_genes, self.n_genes) + n_types)
+
     def train(self, examples: Examples, plan: State, rng: np.random.Generator, n_threads: int) -> State:
         """Fit a clone."""
         from sklearn.dummy import DummyClassifier

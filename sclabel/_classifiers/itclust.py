@@ -80,6 +80,10 @@ class ItClust(Learner):
         """Choose the genes that best separate the types."""
         return {"genes": separating_genes(reference, self.n_genes)}
 
+    def training_memory(self, n_cells: int, n_genes: int, n_types: int) -> float:
+        """Count a few dense copies of the examples, and their targets."""
+        return n_cells * (16 * min(n_genes, self.n_genes) + 8 * n_types)
+
     def train(self, examples: Examples, plan: State, rng: np.random.Generator, n_threads: int) -> State:
         """Pretrain the autoencoder, then draw each cell's code to its type's centre."""
         scaling = _scaling(examples.values)

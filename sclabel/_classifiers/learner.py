@@ -65,6 +65,16 @@ class Learner(Classifier):
     def train(self, examples: Examples, plan: State, rng: np.random.Generator, n_threads: int) -> State:
         """Return the model's own arrays."""
 
+    @abstractmethod
+    def training_memory(self, n_cells: int, n_genes: int, n_types: int) -> float:
+        """Estimate the bytes that `train` needs, where `plan` has `n_genes` to choose from."""
+
+    def fit_memory(self, reference: Reference) -> float:
+        """Return the larger need: that of choosing genes, or that of training."""
+        n_types = len(reference.types)
+        n_cells = min(self.max_cells, _SIMULATED_CELLS * n_types if reference.bulk else reference.cells.n_cells)
+        return max(super().fit_memory(reference), self.training_memory(n_cells, reference.cells.n_genes, n_types))
+
     def fit(self, reference: Reference, rng: np.random.Generator) -> State:
         """Choose cells and genes, and train on them."""
         if reference.bulk:

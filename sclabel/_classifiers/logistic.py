@@ -59,6 +59,10 @@ class Logistic(Learner):
         """Choose the genes that best separate the types."""
         return {"genes": separating_genes(reference, self.n_genes)}
 
+    def training_memory(self, n_cells: int, n_genes: int, n_types: int) -> float:
+        """Count the solver's history of the weights, and a few tables of cells x types."""
+        return n_types * (300 * min(n_genes, self.n_genes) + 24 * n_cells)
+
     def train(self, examples: Examples, plan: State, rng: np.random.Generator, n_threads: int) -> State:
         """Minimise the penalised cross-entropy."""
         from scipy.optimize import minimize

@@ -106,6 +106,10 @@ class SignacX(Learner):
         means = group_means(reference.cells.select(genes), reference.labels, len(reference.types))
         return {"genes": genes, "splits": split_types(reference.types, means, self.tree or {})}
 
+    def training_memory(self, n_cells: int, n_genes: int, n_types: int) -> float:
+        """Count two copies of every decision's weights."""
+        return 8 * n_types * min(n_genes, self.max_markers) * self.n_networks
+
     def train(self, examples: Examples, plan: State, rng: np.random.Generator, n_threads: int) -> State:
         """Train an ensemble for each split of the tree."""
         # Resilient backpropagation follows the signs of gradients, and so magnifies any difference in its input.

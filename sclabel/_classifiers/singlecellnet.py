@@ -83,6 +83,10 @@ class SingleCellNet(Learner):
         """Also drop a second list of the genes."""
         return super().migrate({name: state[name] for name in state.keys() - {"ranked_genes"}}, version, types)
 
+    def training_memory(self, n_cells: int, n_genes: int, n_types: int) -> float:
+        """Count both genes' values and their order for each cell and pair, and the trees' nodes."""
+        return n_cells * (9 * min(self.n_pairs * n_types, n_genes**2) + 8 * self.n_trees)
+
     def train(self, examples: Examples, plan: State, rng: np.random.Generator, n_threads: int) -> State:
         """Choose the pairs, and grow the forest on them and on the random class."""
         by_gene = examples.values.T.toarray(order="C")

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._classifiers.layout import Array, Layout, labelled_cells, positions
-from sclabel._classifiers.singler_markers import pairwise_markers
+from sclabel._classifiers.singler_markers import marker_memory, pairwise_markers
 from sclabel._classifiers.spec import Classifier, Reference, State, pack, unpack
 from sclabel._core.calls import NO_TYPE, Bools, Calls, Floats, Ints
 from sclabel._core.cells import Cells
@@ -78,13 +78,12 @@ class SingleR(Classifier):
     def fit(self, reference: Reference, rng: np.random.Generator) -> State:
         """Choose each source's markers, and keep the reference's values on them."""
         cells = reference.cells.on("log", np.float64)
-        rule = self.de_method or ("classic" if reference.bulk else None)
         sources = _sources(reference)
         tables = []
         for source in range(sources.max() + 1):
             rows = np.flatnonzero(sources == source)
             labels = np.unique(reference.labels[rows], return_inverse=True)[1]
-            table = pairwise_markers(cells.take(rows), labels, rule, self.de_n)
+            table = pairwise_markers(cells.take(rows), labels, self._rule(reference), self.de_n)
             tables.append(np.column_stack([np.full(len(table), source), table]))
         markers = np.concatenate(tables).astype(np.int32)
         if len(markers) == 0 and len(reference.types) > 1:
@@ -95,6 +94,15 @@ class SingleR(Classifier):
         genes, markers[:, 3] = np.unique(markers[:, 3], return_inverse=True)
         profiles = pack("profiles", cells.select(genes).sparse())
         return {"genes": genes, "markers": markers, "labels": reference.labels, "sources": sources, **profiles}
+
+    def fit_memory(self, reference: Reference) -> float:
+        """Add the markers, which grow with the square of a source's types."""
+        sizes = np.unique(np.unique([reference.sources, reference.labels], axis=1)[0], return_counts=True)[1]
+        markers = (marker_memory(int(n), reference.cells.n_genes, self._rule(reference), self.de_n) for n in sizes)
+        return super().fit_memory(reference) + sum(markers)
+
+    def _rule(self, reference: Reference) -> str | None:
+        return self.de_method or ("classic" if reference.bulk else None)
 
     def restrict(self, state: State, measured: Bools, n_threads: int = 1) -> State:
         """Drop the markers that the query lacks."""

@@ -37,8 +37,18 @@ def pairwise_markers(cells: Cells, labels: Ints, rule: str | None, n_markers: in
         if rule == "wilcox" or 2 * n_pairs >= n_types * (n_types - 1):
             return markers
         notify("SingleR uses classic markers: the reference's types are too small or too alike for Wilcoxon's test.")
-    n_markers = n_markers or round(500 * (2 / 3) ** np.log2(n_types))
+    n_markers = n_markers or _classic_markers(n_types)
     return _collect(functools.partial(_by_medians, group_medians(genes, labels, n_types), n_markers), cells, n_types)
+
+
+def marker_memory(n_types: int, n_genes: int, rule: str | None, n_markers: int | None) -> int:
+    """Estimate the bytes that the markers of all pairs take while they are gathered and sorted."""
+    usual = _classic_markers(n_types) if rule == "classic" else _WILCOX_MARKERS
+    return 100 * n_types**2 * min(n_markers or usual, n_genes)
+
+
+def _classic_markers(n_types: int) -> int:
+    return round(500 * (2 / 3) ** np.log2(n_types))
 
 
 def _collect(choose: Callable[[range], Ints], cells: Cells, n_types: int) -> Ints:

@@ -12,6 +12,7 @@ from sclabel._classifiers.layout import Layout
 from sclabel._core.calls import Bools, Calls, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.options import Options
+from sclabel._kernels.group_stats import BYTES_PER_ENTRY
 
 State = dict[str, NDArray[Any]]
 """All that a method learnt, as numeric arrays, so that it saves without pickle.
@@ -79,6 +80,13 @@ class Classifier(Options, ABC):
     @abstractmethod
     def fit(self, reference: Reference, rng: np.random.Generator) -> State:
         """Learn from the reference alone."""
+
+    def fit_memory(self, reference: Reference) -> float:
+        """Estimate the bytes that `fit` needs at its peak, without reading a cell. A fit that needs more is refused.
+
+        This much is for statistics of every type and gene. Loading cells has a guard of its own.
+        """
+        return BYTES_PER_ENTRY * len(reference.types) * reference.cells.n_genes
 
     @abstractmethod
     def restrict(self, state: State, measured: Bools, n_threads: int = 1) -> State:

@@ -12,6 +12,7 @@ from sclabel._classifiers.registry import CLASSIFIERS
 from sclabel._classifiers.spec import Classifier, Reference, State
 from sclabel._core.calls import Calls, Floats, Ints
 from sclabel._core.cells import Cells
+from sclabel._core.limits import require_memory
 from sclabel._core.messages import heard
 from sclabel._core.options import look_up_method
 from sclabel._core.threads import limit_blas
@@ -63,8 +64,13 @@ def fit(method: Classifier, reference: Reference, seed: int, n_genes: int | None
         columns = columns[np.sort(np.argsort(-variances[columns].astype(np.float32), kind="stable")[:n_genes])]
     if method.ties_follow_gene_order:
         columns = np.sort(columns)
+    reference = replace(reference, cells=cells.select(columns))
+    what = (
+        f"Fitting {method.name!r} to {len(reference.types):,} types, {cells.n_cells:,} cells and {len(columns):,} genes"
+    )
+    require_memory(method.fit_memory(reference), what, "Use broader types, fewer genes (genes=2000) or another method.")
     with limit_blas(cells.n_threads):
-        state = method.fit(replace(reference, cells=cells.select(columns)), np.random.default_rng([seed, 0]))
+        state = method.fit(reference, np.random.default_rng([seed, 0]))
     return Fitted(method, state, columns)
 
 

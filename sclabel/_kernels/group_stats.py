@@ -9,6 +9,10 @@ from scipy.sparse import csr_array
 from sclabel._core.calls import Floats, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.jit import jit
+from sclabel._core.limits import require_memory
+
+BYTES_PER_ENTRY = 72
+"""The peak of `group_stats`, for each group and gene."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ def group_means(cells: Cells, groups: Ints, n_groups: int) -> Floats:
 
 def group_stats(cells: Cells, groups: Ints, n_groups: int) -> GroupStats:
     """Return means, variances and detection rates in one pass. Cells of a negative group are left out."""
+    what = f"Summarising {cells.n_genes:,} genes in {n_groups:,} groups"
+    require_memory(BYTES_PER_ENTRY * n_groups * cells.n_genes, what, "Use fewer groups or genes.")
     sums = cells.accumulate(functools.partial(_add_block, moments=True), (n_groups, cells.n_genes, 3), groups)
     sizes = _sizes(groups, n_groups)
     n = np.maximum(sizes, 1)[:, None]

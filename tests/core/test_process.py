@@ -4,6 +4,7 @@ import errno
 import importlib.util
 import sys
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
@@ -12,11 +13,16 @@ import psutil
 import pytest
 import synthetic
 from numba.core.caching import IndexDataCacheFile
+from scipy import sparse
 from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import OpenBLASController, threadpool_info, threadpool_limits
 
 import sclabel as sl
+from sclabel._classifiers.registry import CLASSIFIERS
+from sclabel._classifiers.spec import Reference
 from sclabel._core import memory, threads
+from sclabel._core.cells import Cells
+from sclabel._driver import classify
 
 
 def limits(api):
@@ -128,6 +134,42 @@ def test_ulimit_counts(resource, usage):
     finally:
         process.rlimit(resource, before)
     assert free == pytest.approx(2**28, rel=0.2)
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+def test_fit_too_large_for_memory_is_refused_before_it_starts(name, monkeypatch):
+    labels = np.repeat(np.arange(2000), 10)
+    cells = Cells.of(sparse.eye_array(len(labels), format="csr"))
+    reference = Reference(cells, labels, tuple(map(str, range(2000))), np.zeros_like(labels), bulk=False)
+    monkeypatch.setattr("sclabel._core.limits.free_memory", lambda: 10**8)
+    monkeypatch.setattr(CLASSIFIERS[name], "fit", None)
+    with pytest.raises(MemoryError, match=f"Fitting '{name}' to 2,000 types.* 0.1 GB are free"):
+        classify.fit(CLASSIFIERS[name](), reference, 0)
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        sl.methods.Logistic(penalty=10),
+        sl.methods.SingleCellNet(n_trees=1),
+        sl.methods.ItClust(pretrain_epochs=0, max_epochs=1),
+        sl.methods.SingleR(de_method="classic"),
+    ],
+    ids=lambda method: method.name,
+)
+def test_estimate_of_memory_is_near_the_peak(method):
+    rng, labels = np.random.default_rng(0), np.repeat(np.arange(120), 8)
+    detected = rng.random((len(labels), 1000)) < np.where(rng.random((120, 1000)) < 0.03, 0.95, 0.05)[labels]
+    cells = Cells.of(sparse.csr_array(detected * rng.uniform(1, 3, detected.shape), dtype=np.float32)).on("log")
+    reference = Reference(cells, labels, tuple(map(str, range(120))), np.zeros_like(labels), bulk=False)
+    method.fit(reference, rng)  # Compiling takes memory too.
+    tracemalloc.start()
+    try:
+        method.fit(reference, rng)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert 0.5 < method.fit_memory(reference) / peak < 2.5
 
 
 def test_kernel_runs_when_its_cache_is_full_or_damaged(tmp_path, monkeypatch):
