@@ -27,10 +27,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         if arguments.debug:
             raise
-        _say("error", error.args[0] if isinstance(error, KeyError) and error.args else str(error) or repr(error))
+        _say("error", _message(error))
         return 1
     finally:
         signal.signal(signal.SIGTERM, previous)
+
+
+def _message(error: Exception) -> object:
+    if isinstance(error, OSError) and error.strerror and not error.filename:
+        return error.strerror
+    return error.args[0] if isinstance(error, KeyError) and error.args else str(error) or repr(error)
 
 
 def _say(kind: str, message: object) -> None:

@@ -3,7 +3,7 @@
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +12,23 @@ from anndata import AnnData
 import sclabel as sl
 from sclabel._classifiers.registry import CLASSIFIERS
 from sclabel._cli import reading, writing
+from sclabel._cli.expression_table import HEADINGS, gene_names
 from sclabel._core.keys import UNKNOWN
 from sclabel._core.options import check_choice
+from sclabel._model.io import holds_model
 from sclabel._scorers.registry import SCORERS
 
 
 def transfer(arguments: Namespace) -> None:
     """Label cells from references or a model."""
-    adata = _open_for_labelling(arguments)
-    is_model = reading.is_model(arguments.reference[0])
-    if is_model and len(arguments.reference) > 1:
-        raise ValueError("Give one model, or one or more references.")
-    reference, labels = (
-        (sl.load_model(arguments.reference[0]), arguments.labels) if is_model else _references(arguments)
-    )
+    _check_labelling(arguments)
+    if reading.is_model(arguments.reference[0]):
+        if len(arguments.reference) > 1:
+            raise ValueError("Give one model, or one or more references.")
+        reference, labels = sl.load_model(arguments.reference[0]), arguments.labels
+        adata = _open_for_labelling(arguments, _genes_of(reference))
+    else:
+        adata, reference, labels = _with_references(arguments)
     options = _pick(arguments, "groupby batch_key reference_layer min_genes key_added rng layer orthologs n_jobs")
     sl.tl.transfer(adata, reference, labels, method=_method(arguments, CLASSIFIERS), genes=_genes(arguments), **options)
     _write_labels(adata, arguments)
@@ -33,15 +36,17 @@ def transfer(arguments: Namespace) -> None:
 
 def annotate(arguments: Namespace) -> None:
     """Label clusters or cells from a marker file."""
-    adata = _open_for_labelling(arguments)
+    _check_labelling(arguments)
+    markers = _markers(arguments.markers, arguments)
+    adata = _open_for_labelling(arguments, _genes_of(markers))
     options = _pick(arguments, "groupby key_added rng layer orthologs n_jobs")
-    sl.tl.annotate(adata, _markers(arguments.markers, arguments), method=_method(arguments, SCORERS), **options)
+    sl.tl.annotate(adata, markers, method=_method(arguments, SCORERS), **options)
     _write_labels(adata, arguments)
 
 
 def fit(arguments: Namespace) -> None:
     """Fit and save a model."""
-    writing.check_output(arguments.output, _inputs(arguments))
+    writing.check_output(arguments.output, _inputs(arguments), holds_model, force=arguments.force)
     options = _pick(arguments, "description citation rng layer orthologs n_jobs")
     model = sl.tl.fit(
         *_references(arguments), method=_method(arguments, CLASSIFIERS), genes=_genes(arguments), **options
@@ -52,7 +57,7 @@ def fit(arguments: Namespace) -> None:
 
 def check(arguments: Namespace) -> int:
     """Print the input check."""
-    adata, path = reading.read_data(arguments.data, arguments.decimal), arguments.prior
+    path = arguments.prior
     prior: Any = None
     if path is not None and reading.is_model(path):
         prior = sl.load_model(path)
@@ -60,6 +65,7 @@ def check(arguments: Namespace) -> int:
         prior = reading.read_data(path, arguments.decimal)
     elif path is not None:
         prior = _markers(path, arguments)
+    adata = reading.read_data(arguments.data, arguments.decimal, genes=_genes_of(prior))
     options = _pick(arguments, "labels groupby reference_layer min_genes layer orthologs n_jobs")
     report = sl.pp.check(adata, prior, **options)
     print(report)
@@ -70,7 +76,7 @@ def demo(arguments: Namespace) -> None:
     """Label the bundled example."""
     from sclabel._cli.demo import run
 
-    run(arguments.output)
+    run(arguments.output, force=arguments.force)
 
 
 def _pick(arguments: Namespace, names: str) -> dict[str, Any]:
@@ -82,11 +88,22 @@ def _inputs(arguments: Namespace) -> list[Path]:
     return [Path(path) for path in [*given, *getattr(arguments, "reference", [])] if path is not None]
 
 
-def _open_for_labelling(arguments: Namespace) -> AnnData:
-    writing.check_output(arguments.output, _inputs(arguments))
+def _check_labelling(arguments: Namespace) -> None:
     check_choice("the output's suffix", arguments.output.suffix.lower(), writing.SUFFIXES)
-    whole = writing.is_h5ad(arguments.output) and not writing.is_h5ad(arguments.data)
-    return reading.read_data(arguments.data, arguments.decimal, whole=whole)
+    writing.check_output(arguments.output, _inputs(arguments), writing.holds_labels, force=arguments.force)
+
+
+def _open_for_labelling(arguments: Namespace, genes: Sequence[str] = ()) -> AnnData:
+    whole = reading.is_h5ad(arguments.output) and not reading.is_h5ad(arguments.data)
+    return reading.read_data(arguments.data, arguments.decimal, whole=whole, genes=genes)
+
+
+def _genes_of(prior: Any) -> list[str]:
+    """Return the genes of markers, a model, or one or more references."""
+    if isinstance(prior, sl.Markers):
+        return [gene for genes in prior.values() for gene in genes]
+    parts = prior if isinstance(prior, list) else [prior]
+    return [gene for part in parts if part is not None for gene in gene_names(part.var)]
 
 
 def _write_labels(adata: AnnData, arguments: Namespace) -> None:
@@ -95,9 +112,27 @@ def _write_labels(adata: AnnData, arguments: Namespace) -> None:
     print(f"Wrote {arguments.output}: {adata.n_obs:,} rows, {unknown:.1%} {UNKNOWN}.", file=sys.stderr)
 
 
-def _references(arguments: Namespace) -> tuple[Any, Any]:
-    references = [reading.read_data(path, arguments.decimal) for path in arguments.reference]
-    labels = [reading.HEADINGS if reading.is_table(path) else arguments.labels for path in arguments.reference]
+def _with_references(arguments: Namespace) -> tuple[AnnData, Any, Any]:
+    """Return the data, the references and their labels. A table on one side is turned to fit the other side."""
+    if any(map(reading.is_table, arguments.reference)) and not reading.is_table(arguments.data):
+        adata = _open_for_labelling(arguments)
+        return adata, *_references(arguments, _genes_of(adata))
+    reference, labels = _references(arguments)
+    return _open_for_labelling(arguments, _genes_of(reference)), reference, labels
+
+
+def _references(arguments: Namespace, genes: Sequence[str] = ()) -> tuple[Any, Any]:
+    paths = arguments.reference
+    references = [reading.read_data(path, arguments.decimal, genes=genes) for path in paths]
+    labels = [arguments.labels] * len(paths)
+    for at, (path, reference) in enumerate(zip(paths, references, strict=True)):
+        if reading.is_table(path) and arguments.labels not in reference.obs:
+            labels[at] = HEADINGS
+            if not genes and reference.obs_names.nunique() > reference.n_vars:
+                raise ValueError(
+                    f"{path} has {reference.obs_names.nunique():,} headings, which would be its types, and only "
+                    f"{reference.n_vars:,} rows, so it looks transposed. Give it a row for each gene."
+                )
     if None in labels:
         columns = ", ".join(references[labels.index(None)].obs.columns) or "none"
         raise ValueError(f"--labels must name the reference's column of cell types. Its columns: {columns}.")

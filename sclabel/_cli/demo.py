@@ -6,16 +6,18 @@ from anndata import AnnData
 from matplotlib.figure import Figure
 
 import sclabel as sl
+from sclabel._cli.writing import check_output
 from sclabel._core.colors import type_colors
-from sclabel._core.files import check_destination, replacing
+from sclabel._core.files import replacing
 from sclabel._core.keys import UNKNOWN
 
+_TITLE = "sclabel-demo"
 _PANELS = {"cell_type": "The study's labels", "transfer": "From a reference", "annotate": "From marker genes"}
 
 
-def run(output: Path) -> None:
+def run(output: Path, *, force: bool) -> None:
     """Print how right each way was, and save the figure."""
-    check_destination(output)
+    check_output(output, [], _is_own, force=force)
     query, reference, markers = sl.datasets.pbmc()
     print(f"Labelling {query.n_obs} blood cells (Zheng et al. 2017). The first run compiles for a few seconds.")
     sl.tl.transfer(query, reference, "cell_type")
@@ -26,9 +28,15 @@ def run(output: Path) -> None:
         accuracy, macro_f1 = metrics.loc[key, ["accuracy", "macro_f1"]]
         unknown = (query.obs[key] == UNKNOWN).mean()
         print(f"{_PANELS[key]:<18} accuracy {accuracy:.1%}, macro-F1 {macro_f1:.2f}, {UNKNOWN} {unknown:.1%}")
+    metadata = {"Title": _TITLE} if output.suffix.lower() in (".png", ".pdf", ".svg") else None
     with replacing(output) as draft:
-        _figure(query, [*markers, UNKNOWN]).savefig(draft, dpi=130)
+        _figure(query, [*markers, UNKNOWN]).savefig(draft, dpi=130, metadata=metadata)
     print(f"Saved {output}")
+
+
+def _is_own(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.stem == _TITLE or _TITLE.encode() in file.read(2**22)
 
 
 def _figure(query: AnnData, names: list[str]) -> Figure:

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import sclabel
 
-_DATA = "an .h5ad file, a .zarr store, a 10x .h5 file or mtx folder, or a genes x clusters table"
+_DATA = "an .h5ad file, a .zarr store, a 10x .h5 or .mtx file, a folder of samples, or a table of genes and clusters"
 _TRANSFER_METHODS = "default, singler, seurat, cellid, singlecellnet, itclust, signacx or logistic"
 _MARKER_METHODS = "default, gsva, ssgsea, gsea, ora, cibersort, metaneighbor, aucell, ucell or cellid"
 
@@ -49,6 +49,7 @@ def build_parser() -> argparse.ArgumentParser:
     fit = command("fit", "Fit a method to a reference, and save the model.")
     fit.add_argument("reference", type=Path, nargs="+", help="one or more references")
     fit.add_argument("-o", "--output", type=Path, required=True, help="the model file, such as pbmc.sclabel")
+    _add_force(fit)
     fit.add_argument("--description", help="what the reference is; the model shows it")
     fit.add_argument("--citation", help="what users of the model should cite")
     fit.add_argument("--include-cells", action="store_true", help="save even a model that holds reference cells")
@@ -68,13 +69,19 @@ def build_parser() -> argparse.ArgumentParser:
 
     demo = command("demo", "Label the bundled blood cells both ways, print how right each was, and save a figure.")
     demo.add_argument("-o", "--output", type=Path, default=Path("sclabel-demo.png"), help="default: %(default)s")
+    _add_force(demo)
     return parser
+
+
+def _add_force(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--force", action="store_true", help="replace the output even if sclabel did not write it")
 
 
 def _add_labelling(parser: argparse.ArgumentParser, key: str) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, required=True, help="a .csv or .tsv of labels, or a new .h5ad with the result"
     )
+    _add_force(parser)
     parser.add_argument("--groupby", metavar="COLUMN", help="label the clusters in this column of obs")
     parser.add_argument("--key-added", default=key, metavar="KEY", help="the result's name (default: %(default)s)")
 

@@ -1,6 +1,8 @@
 """Writing a result as a table or a new h5ad file, never over an input and never in part."""
 
+import functools
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,47 +10,89 @@ import anndata as ad
 import h5py
 import pandas as pd
 
+from sclabel._cli.hdf5 import write_hdf5
+from sclabel._cli.reading import holds_anndata, is_h5ad
+from sclabel._cli.samples import SAMPLE
 from sclabel._core.files import check_destination, replacing
 from sclabel._core.keys import SUFFIXES as RESULT_SUFFIXES
+from sclabel._version import __version__
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 SUFFIXES = (*_SEPARATORS, ".h5ad")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_WRITTEN_BY = "sclabel_command_line"
+"""An attribute of the h5ad files that commands write. anndata drops it, so a file that was saved again lacks it."""
 
 
-def is_h5ad(path: Path) -> bool:
-    """Whether the path is named as an h5ad file."""
-    return path.suffix.lower() == ".h5ad"
+def check_output(output: Path, inputs: list[Path], is_own: Callable[[Path], bool], *, force: bool) -> None:
+    """Refuse, before any work, an output that cannot be written, or that would change an input or another file.
 
-
-def check_output(output: Path, inputs: list[Path]) -> None:
-    """Refuse, before any work, an output that cannot be written or that is, or lies in, an input."""
+    `is_own` tells an earlier output of the same kind, which may be replaced without `force`.
+    """
     check_destination(output)
     for path in filter(Path.exists, inputs):
         if (output.exists() and output.samefile(path)) or output.resolve().is_relative_to(path.resolve()):
             raise ValueError(f"The output {output} would change the input {path}. Name a new file.")
+    if not force and output.exists() and output.stat().st_size and not is_own(output):
+        raise FileExistsError(
+            f"{output} exists, and is not an earlier output of this command. Name a new file, or pass --force."
+        )
+
+
+def holds_labels(path: Path) -> bool:
+    """Whether `write_labels` wrote the file, and nobody has added to it."""
+    try:
+        if is_h5ad(path):
+            with h5py.File(path, "r") as file:
+                return _WRITTEN_BY in file.attrs
+        headings = list(pd.read_csv(path, sep=_SEPARATORS[path.suffix.lower()], nrows=0))
+    except (OSError, ValueError):
+        return False
+    before, result = headings[: -len(RESULT_SUFFIXES)], headings[-len(RESULT_SUFFIXES) :]
+    return before[:1] == ["name"] and len(before) <= 3 and result == [result[0] + end for end in RESULT_SUFFIXES]
 
 
 def write_labels(adata: ad.AnnData, key: str, source: Path, output: Path) -> None:
     """Write the result under `key`: a row for each cell, or all of `source` with the result added."""
     with replacing(output) as draft:
         if not is_h5ad(output):
-            _table(adata, key).to_csv(draft, sep=_SEPARATORS[output.suffix.lower()], index=False)
+            by_sample = not holds_anndata(source) and SAMPLE in adata.obs and adata.obs[SAMPLE].nunique() > 1
+            table = _table(adata, key, [SAMPLE] * by_sample)
+            table.to_csv(draft, sep=_SEPARATORS[output.suffix.lower()], index=False)
         elif is_h5ad(source) and not adata.isbacked:
             shutil.copyfile(source, draft)  # The matrices are copied as bytes, so they need no memory.
-            with h5py.File(draft, "r+") as file:
-                for name in ("obs", "obsm", "uns"):
-                    file.pop(name, None)
-                    ad.io.write_elem(file, name, adata.obs if name == "obs" else dict(getattr(adata, name)))
+            write_hdf5(draft, "r+", functools.partial(_add_result, adata, key))
         else:
-            (adata.to_memory() if adata.isbacked else adata).write_h5ad(draft)
+            whole = adata.to_memory() if adata.isbacked else adata
+            write_hdf5(draft, "w", functools.partial(_write_whole, whole, nullable=holds_anndata(source)))
 
 
-def _table(adata: ad.AnnData, key: str) -> pd.DataFrame:
+def _add_result(adata: ad.AnnData, key: str, file: h5py.File) -> None:
+    """Write only the result, so that whatever could read the input can read the output."""
+    for slot in ("obs", "obsm", "uns"):
+        if slot not in file:
+            ad.io.write_elem(file, slot, {})
+        group, values = file[slot], getattr(adata, slot)
+        for name in sorted({*group, *values} - {group.attrs.get("_index")}):
+            if name == key or name.startswith(f"{key}_"):
+                group.pop(name, None)
+            if name in values and name not in group:
+                with ad.settings.override(allow_write_nullable_strings=False):
+                    ad.io.write_elem(group, name, values[name].values if slot == "obs" else values[name])
+    file["obs"].attrs["column-order"] = list(adata.obs.columns)
+    file.attrs[_WRITTEN_BY] = __version__
+
+
+def _write_whole(adata: ad.AnnData, file: h5py.File, *, nullable: bool) -> None:
+    with ad.settings.override(allow_write_nullable_strings=nullable):
+        ad.io.write_elem(file, "/", adata)
+    file.attrs[_WRITTEN_BY] = __version__
+
+
+def _table(adata: ad.AnnData, key: str, leading: list[str]) -> pd.DataFrame:
     groupby = adata.uns[key].get("groupby")
-    table = adata.obs[[*[groupby] * bool(groupby), *(key + suffix for suffix in RESULT_SUFFIXES)]].reset_index(
-        drop=True
-    )
+    columns = dict.fromkeys([*leading, *[groupby] * bool(groupby), *(key + suffix for suffix in RESULT_SUFFIXES)])
+    table = adata.obs[list(columns)].reset_index(drop=True)
     table.insert(0, "name", adata.obs_names, allow_duplicates=True)
     texts = [column.round(6) if column.dtype.kind in "fiu" else column.map(_as_text) for _, column in table.items()]
     return pd.concat(texts, axis=1).rename(columns=_as_text)
