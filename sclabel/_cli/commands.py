@@ -30,7 +30,8 @@ def transfer(arguments: Namespace) -> None:
     else:
         adata, reference, labels = _with_references(arguments)
     options = _pick(arguments, "groupby batch_key reference_layer min_genes key_added rng layer orthologs n_jobs")
-    sl.tl.transfer(adata, reference, labels, method=_method(arguments, CLASSIFIERS), genes=_genes(arguments), **options)
+    method = _method(arguments, CLASSIFIERS) if arguments.method or arguments.set else None
+    sl.tl.transfer(adata, reference, labels, method=method, genes=_genes(arguments), **options)
     _write_labels(adata, arguments)
 
 
@@ -150,13 +151,14 @@ def _genes(arguments: Namespace) -> int | list[str] | None:
 
 
 def _method(arguments: Namespace, registry: Mapping[str, Any]) -> Any:
+    method = arguments.method or "default"
     if not arguments.set:
-        return arguments.method
-    check_choice("--method", arguments.method, registry)
+        return method
+    check_choice("--method", method, registry)
     options = {}
     for name, _, text in (setting.partition("=") for setting in arguments.set):
         try:
             options[name] = json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
         except json.JSONDecodeError:
             options[name] = text
-    return registry[arguments.method](**options)
+    return registry[method](**options)

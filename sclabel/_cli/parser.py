@@ -87,7 +87,7 @@ def _add_labelling(parser: argparse.ArgumentParser, key: str) -> None:
 
 
 def _add_method(parser: argparse.ArgumentParser, names: str) -> None:
-    parser.add_argument("--method", default="default", help=names)
+    parser.add_argument("--method", help=names)
     parser.add_argument(
         "--set", action="append", default=[], metavar="OPTION=VALUE", help="one of the method's options; repeatable"
     )

@@ -27,6 +27,10 @@ _R_PREFIX = re.compile(r"^X(?=\d)", re.MULTILINE)
 _PUNCTUATION = str.maketrans(dict.fromkeys("-_/:()+@ ", "."))
 
 
+class TooFewGenesError(ValueError):
+    """A matrix has too few of the genes that a method would need."""
+
+
 @dataclass(frozen=True)
 class Match:
     """Where wanted genes are among the features of a matrix."""

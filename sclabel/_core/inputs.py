@@ -19,7 +19,7 @@ from sclabel._core.convert import DROPPED, Converter
 from sclabel._core.messages import logger, notify, some, suggest, warn
 from sclabel._core.scale import Values, recognise
 from sclabel._core.source import Source
-from sclabel._core.storage import Matrix, by_rows, is_dask, read_rows
+from sclabel._core.storage import Matrix, by_rows, is_dask, read_rows, spread_rows
 from sclabel._core.threads import count_threads
 
 _SAMPLE_RUNS, _RUN_ROWS = 6, 16
@@ -39,30 +39,32 @@ class Expression:
     matrix: Matrix
     name: str
     var: pd.DataFrame
-    rna: Bools
+    used: Bools
+    """The features to read: RNA, and measured."""
+    rows: Ints
+    n_non_rna: int
     values: Values
     row_values: float
     n_threads: int
 
     def cells(self, names: Any = None, *, sort: bool = False) -> Cells:
-        """Open the RNA features as given, under their `names` (by default ``var_names``); repeated names are summed."""
+        """Open the used features as given, under their `names` (by default ``var_names``). Repeats are summed."""
         names = np.asarray(self.var.index if names is None else names, dtype=object)
         columns = np.full(len(names), DROPPED, dtype=np.int32)
-        columns[self.rna], genes = pd.factorize(names[self.rna], sort=sort)
-        converter = Converter(self.values, columns, len(genes), self.rna, self.rna)
-        n_rows = self.matrix.shape[0]
-        detected = np.full((n_rows, 2), -1, dtype=np.int32)
-        source = Source(self.matrix, self.name, np.arange(n_rows), converter, self.row_values, detected)
+        columns[self.used], genes = pd.factorize(names[self.used], sort=sort)
+        converter = Converter(self.values, columns, len(genes), self.used, self.used)
+        detected = np.full((self.matrix.shape[0], 2), -1, dtype=np.int32)
+        source = Source(self.matrix, self.name, self.rows, converter, self.row_values, detected)
         return Cells((source,), genes, self.n_threads)
 
     def columns_of(self, adata: AnnData) -> tuple[Cells, Ints]:
         """Open the genes of ``adata.var`` as given, each on its own. Also return their positions in it."""
         cells = self.cells(np.arange(len(self.var)))
         if self.var.index.equals(adata.var_names):
-            return cells, np.flatnonzero(self.rna)
+            return cells, np.flatnonzero(self.used)
         if self.var.index.has_duplicates or not adata.var_names.isin(self.var.index).all():
             raise ValueError(f"{self.name} does not have each gene of adata once. Use adata.raw.to_adata() instead.")
-        columns = self.var.index[self.rna].get_indexer(adata.var_names)
+        columns = self.var.index[self.used].get_indexer(adata.var_names)
         genes = np.flatnonzero(columns >= 0)
         return cells.select(columns[genes]), genes
 
@@ -70,10 +72,6 @@ class Expression:
     def precision(self) -> type[np.floating[Any]]:
         """The smaller float type that holds the stored values exactly."""
         return np.float32 if np.can_cast(self.matrix.dtype, np.float32) else np.float64
-
-    def describe(self) -> dict[str, Any]:
-        """Return what a result records of this matrix."""
-        return {"matrix": self.name, "scale": str(self.values), "n_non_rna": int((~self.rna).sum())}
 
 
 def open_expression(
@@ -106,8 +104,8 @@ def open_expression(
         reason = f"{first.name} holds {first.values}" if "X" in slots else f"{owner}.X is None"
         notify(f"{reason}, so sclabel uses the {chosen.values} in {chosen.name}. layer= chooses another matrix.")
     logger.info("%s holds %s.", chosen.name, chosen.values)
-    if not chosen.rna.all():
-        notify(f"Left out {(~chosen.rna).sum():,} features that are not RNA: {some(chosen.var.index[~chosen.rna])}.")
+    if not chosen.used.all():
+        notify(f"Left out {(~chosen.used).sum():,} features that are not RNA: {some(chosen.var.index[~chosen.used])}.")
     return chosen
 
 
@@ -145,14 +143,15 @@ def _inspect(matrix: Matrix, var: Any, name: str, uns: Any, n_threads: int) -> E
     base = noted.get("base") if isinstance(noted, dict) else None
     judge = functools.partial(_judge, rna=rna, declared_base=base and float(base), was_scaled="std" in var.columns)
     matrix = by_rows(matrix, n_threads)
-    starts = np.linspace(0, max(0, matrix.shape[0] - _RUN_ROWS), _SAMPLE_RUNS).astype(int)
-    rows = np.unique(starts[:, None] + np.arange(min(_RUN_ROWS, matrix.shape[0])))
+    rows = spread_rows(matrix.shape[0], _SAMPLE_RUNS, _RUN_ROWS)
     if is_dask(matrix):
         [(values, row_values)] = tasks.compute(tasks.run_tasks(judge, matrix, rows, (), min_rows=len(rows)))
     else:
         runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
         values, row_values = judge([(matrix, run, ()) for run in runs])
-    return Expression(matrix, name, var, rna, values, row_values, n_threads)
+    return Expression(
+        matrix, name, var, rna, np.arange(matrix.shape[0]), int((~rna).sum()), values, row_values, n_threads
+    )
 
 
 def _judge(

@@ -1,20 +1,26 @@
 """The labels of cells as arrays, from one of our results or from a plain column that another tool wrote."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from sclabel._core.calls import Bools, Calls, Floats, Ints
 from sclabel._core.columns import MISSING, Groups, as_groups, check_anndata, obs_column
-from sclabel._core.keys import UNKNOWN, has_labels
+from sclabel._core.keys import has_labels
 
 Rename = Mapping[str, str | None] | None
 """The name to use for each other spelling of a type; ``None`` makes it no type at all."""
 
-_ABSTENTIONS = frozenset({UNKNOWN.lower(), "unassigned"})
-"""What other tools write where they will not commit."""
+_PLACEHOLDERS = re.compile(
+    r"[\s_.?<(\[-]*(|unknown|un(assigned|label+ed|annotated|classified|determined|identified|defined)|n/?a|n\.a|nan|none|null"
+    r"|not[ _](assigned|applicable|available|annotated))[\s_.?>)\]]*",
+    re.IGNORECASE,
+)
+"""What people and tools write in place of a type."""
 
 
 @dataclass(frozen=True)
@@ -75,10 +81,25 @@ def read_labels(adata: AnnData, key: str, argument: str) -> Labels:
     )
 
 
+def is_placeholder(name: str) -> bool:
+    """Whether a name stands for no label at all. Such a name is never a type."""
+    return _PLACEHOLDERS.fullmatch(name) is not None
+
+
 def read_types(adata: AnnData, column: str, argument: str) -> Groups:
-    """Return a column of type names, in which "Unknown" and "unassigned" are ``MISSING``."""
-    groups = as_groups(obs_column(adata, column, argument))
-    return renamed(groups, {name: None for name in groups.names if name.lower() in _ABSTENTIONS})
+    """Return a column of type names, in which placeholders are ``MISSING``."""
+    return renamed(label_column(adata, column, argument), {})
+
+
+def label_column(adata: AnnData, name: str, argument: str, owner: str = "adata") -> Groups:
+    """Return a column of labels as it stands. Whole numbers may be labels, but other numbers are measurements."""
+    column = obs_column(adata, name, argument, owner)
+    if pd.api.types.is_float_dtype(column) and len(fractions := column[column % 1 > 0]):
+        raise ValueError(
+            f"{argument}={name!r} holds numbers such as {fractions.iloc[0]:.4g}, not labels. Name the column of "
+            f"{owner}.obs that holds cell types or, if these do name types, convert it with .astype('category')."
+        )
+    return as_groups(column)
 
 
 def as_keys(keys: str | Iterable[str]) -> list[str]:
@@ -90,14 +111,14 @@ def as_keys(keys: str | Iterable[str]) -> list[str]:
 
 
 def renamed(groups: Groups, rename: Rename) -> Groups:
-    """Return the groups under other names. Those that get the same name merge."""
+    """Return the groups under other names. Those that get the same name merge, and placeholders go."""
     if rename is None:
         return groups
     if not isinstance(rename, Mapping) or not all(new is None or isinstance(new, str) for new in rename.values()):
         raise TypeError("rename must map each old name to one new name, as in {'B': 'B cell'}.")
     spellings = {str(old): new for old, new in rename.items()}
     new_names = [spellings.get(name, name) for name in groups.names]
-    names = [name for name in dict.fromkeys(new_names) if name and name != UNKNOWN]
+    names = [name for name in dict.fromkeys(new_names) if name is not None and not is_placeholder(name)]
     return Groups(recoded(Groups(groups.codes, [name or "" for name in new_names]), names), names)
 
 

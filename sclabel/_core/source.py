@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -101,16 +101,17 @@ class Source:
         return (result for results in tasks.compute(delayed) for result in results)
 
     def _refuse(self, n_threads: int) -> NoReturn:
-        faults = self._run(functools.partial(_count_faults, self.converter), (), self._block_rows(None), n_threads)
+        whole = replace(self, rows=np.arange(self.matrix.shape[0]))
+        faults = whole._run(functools.partial(_count_faults, self.converter), (), whole._block_rows(None), n_threads)
         (n_missing, missing_cells), (n_low, low_cells), (_, high_cells) = sum(faults)  # type: ignore[misc]
         if n_missing:
-            seen = f"{n_missing:,} values that are NaN or infinite, in {missing_cells:,} of {len(self.rows):,} cells"
+            seen = f"{n_missing:,} values that are NaN or infinite, in {missing_cells:,} of {len(whole.rows):,} cells"
             remedy = "Remove those cells or genes, or pass layer= to use another matrix."
         elif n_low:
-            seen = f"{n_low:,} negative values, in {low_cells:,} of {len(self.rows):,} cells"
+            seen = f"{n_low:,} negative values, in {low_cells:,} of {len(whole.rows):,} cells"
             remedy = "Pass layer= to use counts or log-normalised values."
         else:
-            seen = f"{self.converter.values}, but {high_cells:,} of {len(self.rows):,} cells are too large for that"
+            seen = f"{self.converter.values}, but {high_cells:,} of {len(whole.rows):,} cells are too large for that"
             remedy = "Bring all cells to one scale, or pass layer= to use counts."
         raise ValueError(f"{self.name} holds {seen}. {remedy}") from None
 

@@ -52,6 +52,19 @@ def by_rows(matrix: Matrix, n_threads: int = 1) -> Matrix:
     return to_csr(matrix, n_threads)
 
 
+def row_lengths(matrix: Matrix) -> Ints | None:
+    """Return the number of stored values in each row, where that needs no pass over them."""
+    if getattr(matrix, "format", None) != "csr":
+        return None
+    return np.diff(matrix.indptr if is_in_memory(matrix) else matrix.group["indptr"][:])
+
+
+def spread_rows(n_rows: int, n_runs: int, run_rows: int) -> Ints:
+    """Return a sample of rows as evenly spaced runs, which are cheap to read from disk."""
+    starts = np.linspace(0, max(0, n_rows - run_rows), n_runs).astype(int)
+    return np.unique(starts[:, None] + np.arange(min(run_rows, n_rows)))
+
+
 def read_rows(matrix: Matrix, rows: Ints, dtype: type[np.floating[Any]]) -> RawBlock:
     """Read the ascending, distinct `rows` of a matrix that is not a dask array."""
     start, stop = int(rows[0]), int(rows[-1]) + 1

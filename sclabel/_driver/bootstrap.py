@@ -29,12 +29,12 @@ def bootstrap(
     method: Classifier,
     reference: Reference,
     query: Cells,
-    seed: int,
+    batches: Ints | None = None,
     *,
+    seed: int,
     max_cells: int | None = None,
     weighted: bool = True,
     n_genes: int | None = None,
-    batches: Ints | None = None,
 ) -> Calls:
     """Run a method on one subset of the reference for each cap, and vote."""
     caps = bootstrap_caps(reference.sizes, max_cells)[::-1]  # The longest run first, so that the threads end together.
@@ -42,7 +42,7 @@ def bootstrap(
 
     def run(cap: int) -> Calls:
         subset = reference.take(np.flatnonzero(places < cap))
-        return classify(method, subset, query, seed, n_genes=n_genes, batches=batches)
+        return classify(method, subset, query, batches, seed=seed, n_genes=n_genes)
 
     # Much of a fit is serial, so whole runs keep the threads busier than blocks do, if there are enough of them.
     n_threads = query.n_threads if len(caps) >= query.n_threads else 1

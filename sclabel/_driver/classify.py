@@ -94,10 +94,10 @@ def classify(
     method: Classifier,
     reference: Reference,
     query: Cells,
-    seed: int,
-    *,
-    n_genes: int | None = None,
     batches: Ints | None = None,
+    *,
+    seed: int,
+    n_genes: int | None = None,
 ) -> Calls:
     """Fit, and label a query that has the same columns as the reference."""
     fitted = fit(method, reference, seed, n_genes)

@@ -1,31 +1,94 @@
-"""Which cells have too few genes to be labelled."""
+"""Keeping rows with too few genes from influencing the others, and putting the calls back in their rows."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sclabel._core.calls import NO_TYPE, Bools, Calls, Ints
 from sclabel._core.cells import Cells
+from sclabel._driver.droplets import ENOUGH_GENES
+from sclabel._driver.survey import Block
 
-_ENOUGH = 200
-"""The usual quality threshold. A cell with this many genes in all is not shallow, however deep the others are."""
 _SHALLOW = 0.1
 """The share of the usual number of detected genes below which a cell is unlike those that the method knows."""
 
 
+@dataclass(frozen=True)
+class Screened:
+    """The rows of a block that a method sees: all but empty droplets, and rows that detect none of its genes."""
+
+    cells: Cells
+    rows: Ints
+    """Their positions in the data."""
+    shallow: Bools
+    """Those with too few genes for a name. They get a best guess, apart from the others."""
+    n_genes: int
+    usual_depth: float
+
+    @staticmethod
+    def of(block: Block, cells: Cells, usual_depth: float | None = None) -> "Screened":
+        """Screen the `cells` of a block. Without a reference's `usual_depth`, the block's own cells set it."""
+        if usual_depth is None:
+            depths = block.depths[~block.droplets & (block.depths > 0)]
+            usual_depth = float(np.median(depths)) if len(depths) else 0.0
+        detected = np.column_stack([block.depths, block.depths])
+        suspects = np.flatnonzero(~block.droplets & (block.depths < ENOUGH_GENES))
+        if len(suspects) and cells.n_genes < block.expression.used.sum():
+            detected[suspects] = cells.take(suspects).detected()
+        kept = np.flatnonzero(~block.droplets & (detected[:, 0] > 0))
+        kept = kept if len(kept) else np.arange(cells.n_cells)
+        shallow = too_few_genes(detected[kept], cells.n_genes, usual_depth)
+        return Screened(cells.take(kept), block.expression.rows[kept], shallow, cells.n_genes, usual_depth)
+
+    def batches(self, batches: Ints | None) -> Ints | None:
+        """Return each row's entry of the data's `batches`, with the shallow rows as one more batch."""
+        own = None if batches is None else batches[self.rows]
+        if not self.shallow.any():
+            return own
+        return self.shallow.astype(np.int64) if own is None else np.where(self.shallow, own.max() + 1, own)
+
+
+def fewest_genes(n_genes: int) -> int:
+    """Return how many of `n_genes` a row must detect to count as a cell at all."""
+    return int(np.clip(n_genes // 100, 1, 10))
+
+
 def too_few_genes(detected: Ints, n_genes: int, usual: float) -> Bools:
     """Flag nearly empty cells, and those far shallower than `usual`. `detected` is from ``Cells.detected``."""
-    floor = np.clip(n_genes // 100, 1, 10)
     in_play, in_all = detected.T
-    return (in_play < floor) | ((in_play < _SHALLOW * usual) & (in_all < _ENOUGH))
+    return (in_play < fewest_genes(n_genes)) | ((in_play < _SHALLOW * usual) & (in_all < ENOUGH_GENES))
 
 
-def shallow_among(cells: Cells) -> Bools:
-    """Flag the cells with too few genes where there is no reference, so that the other cells set the usual depth."""
-    detected = cells.detected()
-    return too_few_genes(detected, cells.n_genes, float(np.median(detected[:, 0])))
+def unnamed_rows(screened: Sequence[Screened], n_rows: int) -> Bools:
+    """Flag all rows of the data that have too few genes. After a method's pass over the cells, this reads nothing."""
+    too_few = np.ones(n_rows, dtype=bool)
+    for part in screened:
+        too_few[part.rows] = too_few_genes(part.cells.detected(), part.n_genes, part.usual_depth)
+    return too_few
 
 
-def without_empty(calls: Calls, detected: Ints) -> Calls:
+def without_empty(calls: Calls, cells: Cells) -> Calls:
     """Take back the best type of cells that have no gene in play, since any method's choice for them is arbitrary."""
-    return replace(calls, best=np.where(detected[:, 0] == 0, NO_TYPE, calls.best))
+    return replace(calls, best=np.where(cells.detected()[:, 0] == 0, NO_TYPE, calls.best))
+
+
+def in_rows(parts: Sequence[tuple[Ints, Calls]], n_rows: int) -> Calls:
+    """Put each part's calls in its ascending rows. Other rows score 0 and have no best type; earlier parts win."""
+    rows, calls = parts[0]
+    if len(rows) == n_rows:
+        return calls
+    joined = Calls.concatenate([*(calls for _, calls in parts), _no_call(calls)])
+    taken, first = np.unique(np.concatenate([rows for rows, _ in parts]), return_index=True)
+    positions = np.full(n_rows, len(joined.best) - 1)
+    positions[taken] = first
+    return joined.take(positions)
+
+
+def _no_call(like: Calls) -> Calls:
+    zero, never = np.zeros(1, like.confidence.dtype), np.zeros(1, dtype=bool)
+    details = {
+        name: np.full_like(values[:1], np.nan if values.dtype.kind == "f" else 0)
+        for name, values in like.details.items()
+    }
+    return Calls(np.zeros_like(like.scores[:1]), np.array([NO_TYPE]), zero, zero, never, never, details)

@@ -15,7 +15,8 @@ from sclabel._core.messages import some, warn
 from sclabel._core.threads import progress
 from sclabel._driver.bootstrap import draw_order
 from sclabel._driver.classify import classify
-from sclabel._driver.pairing import Query
+from sclabel._driver.depth import Screened, too_few_genes
+from sclabel._driver.pairing import MatchedBlock, QueryCells
 from sclabel._driver.trials import attempt, narrowed
 from sclabel._model.profile import Profile
 
@@ -28,7 +29,7 @@ class Fold:
     """Cells that are held out, and the reference without them."""
 
     training: Reference
-    query: Query
+    query: QueryCells
     batches: Ints | None
     truth: Ints
     """Among all types; ``MISSING`` for a type that only the held-out cells have, which no method could name."""
@@ -57,7 +58,10 @@ def hold_out(reference: Reference, homes: Ints, batches: Ints | None) -> list[Fo
         if not len(kept):
             continue
         training, cells = narrowed(reference, kept), reference.cells.take(held)
-        query = Query(cells, np.arange(cells.n_genes), float(Profile.of(training).detection.sum()), {})
+        depth = float(Profile.of(training).detection.sum())
+        shallow = too_few_genes(cells.detected(), cells.n_genes, depth)
+        screened = Screened(cells, np.arange(len(held)), shallow, cells.n_genes, depth)
+        query = QueryCells([MatchedBlock(screened, np.arange(cells.n_genes))], len(held))
         truth = reference.labels[held]
         learnt = np.isin(truth, reference.labels[kept])
         unseen |= {reference.types[at] for at in np.unique(truth[~learnt])}
@@ -80,9 +84,8 @@ def cross_validate(
     """Return one method's row of the benchmark. The figures pool the cells of all folds."""
     parts, fold_f1, seconds = [], [], []
     for fold in progress(iter(folds), len(folds), name):
-        run = functools.partial(
-            classify, method, fold.training, fold.query.cells, seed, n_genes=n_genes, batches=fold.batches
-        )
+        method_run = functools.partial(classify, method, seed=seed, n_genes=n_genes)
+        run = functools.partial(fold.query.label, method_run, fold.training, fold.batches)
         trial = attempt(run, fold.query, fold.training.types)
         if trial.labels is None:
             return {"error": trial.error}

@@ -1,14 +1,13 @@
 """The genes that a matrix shares with a reference or a model, and the refusal when they are too few."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from sclabel._core.calls import Ints
 from sclabel._core.cells import Cells
-from sclabel._core.genes import Match, Orthologs, describe_names, identifier_kind, match_genes
+from sclabel._core.genes import Match, Orthologs, TooFewGenesError, describe_names, identifier_kind, match_genes
 from sclabel._core.inputs import Expression
 from sclabel._core.messages import some, warn
 from sclabel._core.options import check_count
@@ -28,8 +27,9 @@ class Overlap:
     """The shared genes in the wanted order, under the wanted names."""
     positions: Ints
     """Each column's position among the wanted genes."""
-    info: dict[str, Any]
-    """What a result records of the match."""
+    features: Ints
+    """Each column's position among the stored features; the first, where several are summed."""
+    matched_by: str
 
 
 def shared_genes(
@@ -40,7 +40,7 @@ def shared_genes(
     min_genes: int | None = None,
 ) -> Overlap:
     """Find the distinct genes of `wanted`, which belong to `what`, in a matrix."""
-    match = match_genes(expression.var[expression.rna], wanted, ortholog_pairs(orthologs))
+    match = match_genes(expression.var[expression.used], wanted, ortholog_pairs(orthologs))
     positions = _one_to_one(match, wanted.index)
     _check_enough(len(positions), match, wanted, expression.name, what, min_genes)
     match.announce(what)
@@ -49,15 +49,16 @@ def shared_genes(
     columns = pd.Index(cells.genes, dtype=object).get_indexer(pd.Index(match.found[positions], dtype=object))
     genes = cells.genes.copy()
     genes[columns] = names
-    lost = np.delete(np.asarray(wanted.index, dtype=object), positions)
-    info = {"n_matched": len(positions), "n_lost": len(lost), "lost": lost, "matched_by": match.column}
-    return Overlap(replace(cells, genes=genes).playing(columns).select(columns), positions, info)
+    first = ~pd.Index(match.names).duplicated()
+    places = pd.Index(match.names[first], dtype=object).get_indexer(pd.Index(match.found[positions], dtype=object))
+    features = np.flatnonzero(expression.used)[first][places]
+    return Overlap(replace(cells, genes=genes).playing(columns).select(columns), positions, features, match.column)
 
 
 def open_matched(expression: Expression, match: Match, *, sort: bool) -> Cells:
     """Open a matrix under the names that matched, saying which of them are repeated and so summed."""
     names = np.empty(len(expression.var), dtype=object)
-    names[expression.rna] = match.names
+    names[expression.used] = match.names
     cells = expression.cells(names, sort=sort)
     if cells.n_genes < len(match.names):
         repeated = pd.unique(match.names[pd.Index(match.names).duplicated()])
@@ -86,7 +87,7 @@ def _check_enough(
         needed = min_genes
     if n_shared < needed:
         theirs = describe_names(np.asarray(wanted.index, dtype=object))
-        raise ValueError(
+        raise TooFewGenesError(
             f"Too few shared genes: {name} has {len(match.names):,} and {what} has {len(wanted):,}, and "
             f"{n_shared:,} match. {name} has {describe_names(match.names)}; {what} has {theirs}. Put names of the same "
             "kind in var_names or any column of var; pass orthologs= across species; or, for a small panel, min_genes=."

@@ -1,6 +1,6 @@
 """Checking a query against a reference or a model, up to the point where a method can run."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -14,11 +14,14 @@ from sclabel._core.calls import Bools, Calls, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.genes import Orthologs, describe_names, match_genes
 from sclabel._core.inputs import Expression, open_expression
-from sclabel._core.messages import some, warn
+from sclabel._core.messages import heard, some, warn
 from sclabel._core.options import check_count
-from sclabel._driver.depth import too_few_genes, without_empty
+from sclabel._driver.depth import Screened, in_rows, unnamed_rows, without_empty
 from sclabel._driver.overlap import shared_genes
+from sclabel._driver.record import GeneRecord, InputRecord
 from sclabel._driver.reference import LabelColumns, OpenReference, References, name_references, prepare_reference
+from sclabel._driver.survey import Block, match_each, record_of, survey
+from sclabel._model.model import Model
 from sclabel._model.profile import Profile
 
 Genes = int | Iterable[str] | None
@@ -28,29 +31,62 @@ _FEWEST_MARKERS = 2
 
 
 @dataclass(frozen=True)
-class Query:
-    """A query, as log values on the genes that it shares with a reference or a model."""
+class MatchedBlock:
+    """Query cells that were measured on the same genes, as log values on those that the reference or model has too."""
 
-    cells: Cells
+    screened: Screened
     positions: Ints
-    """Each column's position among the genes of the reference or the model."""
-    usual_depth: float
-    """How many of these genes a reference cell detects."""
-    info: dict[str, Any]
-    """What a result records of it."""
+    """Each column's position among the genes of the reference or the model, ascending."""
+
+    def on_genes(self, reference: Reference) -> Reference:
+        """Return the reference with the same columns as these cells."""
+        if len(self.positions) == reference.cells.n_genes:
+            return reference
+        return replace(reference, cells=reference.cells.select(self.positions))
+
+    def among(self, genes: Ints) -> "MatchedBlock":
+        """Keep the columns that are among the ascending `genes`, with their positions in that list."""
+        columns = np.flatnonzero(np.isin(self.positions, genes))
+        cells = self.screened.cells if len(columns) == len(self.positions) else self.screened.cells.select(columns)
+        return MatchedBlock(replace(self.screened, cells=cells), np.searchsorted(genes, self.positions[columns]))
+
+
+@dataclass(frozen=True)
+class QueryCells:
+    """The cells to label, in blocks, largest first. A row that is in no block gets no name."""
+
+    blocks: Sequence[MatchedBlock]
+    n_cells: int
+
+    def label(
+        self, run: Callable[[Reference, Cells, Ints | None], Calls], reference: Reference, batches: Ints | None
+    ) -> Calls:
+        """Return the calls of ``run(reference, cells, batches)`` on each block, with both sides on its genes."""
+        return self.in_rows(
+            [run(b.on_genes(reference), b.screened.cells, b.screened.batches(batches)) for b in self.blocks]
+        )
+
+    def in_rows(self, calls: Sequence[Calls]) -> Calls:
+        """Turn the calls on each block into one call for each row of the data."""
+        screened = (block.screened for block in self.blocks)
+        parts = [(part.rows, without_empty(own, part.cells)) for part, own in zip(screened, calls, strict=True)]
+        return in_rows(parts, self.n_cells)
 
     def too_few_genes(self) -> Bools:
-        """Flag the cells that are too shallow to be labelled from this reference."""
-        return too_few_genes(self.cells.detected(), len(self.positions), self.usual_depth)
+        """Flag the rows that are too shallow to be labelled from this reference."""
+        return unnamed_rows([block.screened for block in self.blocks], self.n_cells)
 
-    def screen(self, calls: Calls) -> tuple[Calls, Bools]:
-        """Return the calls without those of empty cells, and which cells have too few genes to be labelled."""
-        return without_empty(calls, self.cells.detected()), self.too_few_genes()
+
+@dataclass(frozen=True)
+class Query(QueryCells):
+    """The cells of an AnnData, with what the checks saw."""
+
+    record: InputRecord
 
 
 @dataclass(frozen=True)
 class Pairing:
-    """A query and a reference with the same columns."""
+    """A query, and a reference on the genes that any of the query's blocks has."""
 
     query: Query
     reference: Reference
@@ -78,14 +114,18 @@ def pair(
     if (expression.values.kind == "log_l2") != (opened.reference.cells.values.kind == "log_l2"):
         raise ValueError("Only one side holds log_l2 values. Run sl.pp.log_l2 on both, and pass its layer for both.")
     profile = Profile.of(opened.reference)
-    query = open_query(expression, opened.var, opened.reference.types, profile, orthologs, min_genes)
-    query.info["reference"] = opened.info
-    columns, n_genes = choose_genes(opened, genes, query.positions)
-    cells = query.cells.select(np.searchsorted(query.positions, columns))
+    query = _match_query(expression, opened.var, opened.reference.types, profile, opened.info, orthologs, min_genes)
+    columns, n_genes = choose_genes(opened, genes, np.unique(np.concatenate([b.positions for b in query.blocks])))
+    blocks = [block.among(columns) for block in query.blocks]
+    if (fewest := min(len(block.positions) for block in blocks)) < min(2, len(columns)):
+        raise ValueError(f"Some cells of {expression.name} were measured on only {fewest} of the listed genes.")
     reference = replace(opened.reference, cells=opened.reference.cells.select(columns))
-    if len(columns) < len(query.positions):
-        query = replace(query, cells=cells, positions=columns)
-    return Pairing(query, reference, n_genes, opened.rows)
+    return Pairing(replace(query, blocks=blocks), reference, n_genes, opened.rows)
+
+
+def match_model(expression: Expression, model: Model, orthologs: Orthologs, min_genes: int | None) -> Query:
+    """Match a query with the genes of a model."""
+    return _match_query(expression, model.var, model.types, model.profile, model.info, orthologs, min_genes)
 
 
 def layer_of(references: References, layer: str | None, reference_layer: str | None) -> str | None:
@@ -95,32 +135,42 @@ def layer_of(references: References, layer: str | None, reference_layer: str | N
     return layer if reference_layer is None and shared else reference_layer
 
 
-def open_query(
+def _match_query(
     expression: Expression,
     var: pd.DataFrame,
     types: tuple[str, ...],
     profile: Profile,
+    reference_info: Mapping[str, Any],
     orthologs: Orthologs,
     min_genes: int | None,
 ) -> Query:
-    """Match a query with the genes of a reference or model, and name the types whose markers it lacks."""
-    overlap = shared_genes(expression, var, "the reference", orthologs, min_genes)
-    measured = np.zeros(len(var), dtype=bool)
-    measured[overlap.positions] = True
-    found = profile.markers_found(measured)
-    bare = [name for name, count in zip(types, found, strict=True) if count < min(_FEWEST_MARKERS, len(var))]
-    if bare and len(types) > 1:
-        warn(
-            f"{expression.name} lacks nearly all of the {profile.markers.shape[1]} best markers of {some(bare, 20)}, "
-            f"so calls of these are less certain. It has {measured.sum():,} of the reference's {len(var):,} genes."
+    """Match each block of a query with the genes `var` of a reference or model, and screen its rows."""
+
+    def match(block: Block) -> tuple[Block, MatchedBlock, GeneRecord]:
+        overlap = shared_genes(block.expression, var, "the reference", orthologs, min_genes)
+        if block.lacks(overlap.features, profile.detection[overlap.positions]):
+            block = block.without_padding()
+            overlap = shared_genes(block.expression, var, "the reference", orthologs, min_genes)
+        measured = np.zeros(len(var), dtype=bool)
+        measured[overlap.positions] = True
+        screened = Screened.of(block, overlap.cells.on("log"), float(profile.detection[measured].sum()))
+        found = profile.markers_found(measured)
+        bare = [name for name, count in zip(types, found, strict=True) if count < min(_FEWEST_MARKERS, len(var))]
+        n_markers, lost = profile.markers.shape[1], np.asarray(var.index, dtype=object)[~measured]
+        if bare and len(types) > 1:
+            warn(
+                f"{block.expression.name} lacks nearly all of the {n_markers} best markers of {some(bare, 20)}, so "
+                f"calls of these are less certain. It has {measured.sum():,} of the reference's {len(var):,} genes."
+            )
+        genes = GeneRecord(
+            overlap.matched_by, len(overlap.positions), lost, np.full(len(types), n_markers), found, bare
         )
-    genes = overlap.info | {
-        "markers_listed": np.full(len(types), profile.markers.shape[1]),
-        "markers_found": found,
-        "types_without_markers": bare,
-    }
-    depth = float(profile.detection[measured].sum())
-    return Query(overlap.cells.on("log"), overlap.positions, depth, expression.describe() | {"genes": genes})
+        return block, MatchedBlock(screened, overlap.positions), genes
+
+    with heard():
+        blocks, matched, genes = zip(*match_each(survey(expression), match), strict=True)
+    record = replace(record_of(expression, blocks, genes[0]), reference=reference_info)
+    return Query(matched, len(expression.rows), record)
 
 
 def choose_genes(opened: OpenReference, genes: Genes, available: Ints) -> tuple[Ints, int | None]:

@@ -10,14 +10,17 @@ from anndata import AnnData
 
 from sclabel._classifiers.spec import Reference
 from sclabel._core import limits
-from sclabel._core.calls import Ints
+from sclabel._core.calls import Bools, Ints
 from sclabel._core.cells import Cells
-from sclabel._core.columns import MISSING, check_anndata, obs_groups
+from sclabel._core.columns import MISSING, check_anndata
 from sclabel._core.genes import Orthologs, identifiers
 from sclabel._core.inputs import Expression, open_expression
 from sclabel._core.keys import UNKNOWN
+from sclabel._core.labels import label_column, renamed
 from sclabel._core.messages import some, warn
-from sclabel._driver.overlap import shared_genes
+from sclabel._driver.depth import fewest_genes
+from sclabel._driver.overlap import MIN_GENES, shared_genes
+from sclabel._driver.survey import survey
 
 References: TypeAlias = AnnData | Sequence[AnnData] | Mapping[str, AnnData]
 LabelColumns = str | Sequence[str]
@@ -57,10 +60,11 @@ def prepare_reference(
     if len(columns) != len(named):
         raise ValueError(f"labels must name one column of obs, or one for each of the {len(named)} references.")
     names = [_labels(*item, column, rename or {}) for item, column in zip(named.items(), columns, strict=True)]
-    expressions = [open_expression(adata, layer, n_jobs, owner) for owner, adata in named.items()]
+    surveyed = [_on_common_genes(open_expression(adata, layer, n_jobs, owner)) for owner, adata in named.items()]
+    expressions, droplets = [expression for expression, _ in surveyed], [rows for _, rows in surveyed]
     parts, var = _on_shared_genes(expressions, orthologs)
 
-    rows = [_usable_rows(*arguments) for arguments in zip(named, parts, names, strict=True)]
+    rows = [_usable_rows(*arguments) for arguments in zip(named, parts, names, droplets, strict=True)]
     cells = replace(
         parts[0], sources=tuple(p.take(r).sources[0] for p, r in zip(parts, rows, strict=True)), _whole=None
     )
@@ -99,23 +103,34 @@ def name_references(references: References) -> dict[str, AnnData]:
 
 
 def _labels(owner: str, adata: AnnData, column: str, rename: Mapping[str, str | None]) -> pd.Categorical:
-    groups = obs_groups(adata, column, "labels", owner)
+    groups = label_column(adata, column, "labels", owner)
     if len(groups.names) > limits.MAX_TYPES:
         raise ValueError(
             f"labels={column!r} has {len(groups.names):,} different values ({some(groups.names, 3)}), and the limit is "
             f"{limits.MAX_TYPES:,} types. Name the column of {owner}.obs that holds cell types."
         )
-    renamed = [rename.get(name, name) for name in groups.names]
-    # "Unknown" is what sclabel calls a cell without a label, so a result can serve as a reference.
-    codes, names = pd.factorize(
-        np.array([*(None if name == UNKNOWN else name for name in renamed), None], dtype=object)
-    )
-    return pd.Categorical.from_codes(codes[groups.codes], pd.Index(names, dtype=object))
+    types = renamed(groups, rename)
+    return pd.Categorical.from_codes(types.codes, pd.Index(types.names, dtype=object))
+
+
+def _on_common_genes(expression: Expression) -> tuple[Expression, Bools]:
+    """Cut a reference to the genes that all its cells were measured on. Also flag its empty droplets."""
+    blocks = survey(expression)
+    droplets = np.zeros(len(expression.rows), dtype=bool)
+    for block in blocks:
+        droplets[block.expression.rows] = block.droplets
+    common = np.logical_and.reduce([block.expression.used for block in blocks])
+    if len(blocks) > 1 and common.sum() < MIN_GENES:
+        raise ValueError(
+            f"{expression.name} joins cells that were measured on different genes, and only {common.sum()} on all of "
+            "them. Pass the parts as a list of references, which matches their names, or use one part."
+        )
+    return replace(expression, used=common), droplets
 
 
 def _on_shared_genes(expressions: list[Expression], orthologs: Orthologs) -> tuple[list[Cells], pd.DataFrame]:
     first, *others = expressions
-    var = first.var[first.rna]
+    var = first.var[first.used]
     var = pd.DataFrame(
         {name: var[name] for name in var if f"var[{name!r}]" in identifiers(var[[name]])}, index=var.index
     )
@@ -128,14 +143,15 @@ def _on_shared_genes(expressions: list[Expression], orthologs: Orthologs) -> tup
     return [part.on("log") for part in parts], var
 
 
-def _usable_rows(owner: str, cells: Cells, labels: pd.Categorical) -> Ints:
+def _usable_rows(owner: str, cells: Cells, labels: pd.Categorical, droplets: Bools) -> Ints:
     unlabelled = labels.codes == MISSING
-    empty = (cells.detected()[:, 0] == 0) & ~unlabelled
+    empty = (droplets | (cells.detected()[:, 0] < fewest_genes(cells.n_genes))) & ~unlabelled
     if (unlabelled | empty).all():
         raise ValueError(f"No cell of {owner} has both expression and a label other than {UNKNOWN!r}.")
     if unlabelled.any():
         warn(
-            f"Left out {unlabelled.sum():,} of {len(labels):,} cells of {owner}: their label is missing or {UNKNOWN!r}."
+            f"Left out {unlabelled.sum():,} of {len(labels):,} cells of {owner}: their label is missing, or a "
+            f"placeholder such as {UNKNOWN!r}."
         )
     if empty.any():
         warn(f"Left out {empty.sum():,} empty cells of {owner}, labelled {some(labels[empty].unique())}.")

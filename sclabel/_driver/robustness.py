@@ -21,7 +21,7 @@ from sclabel._core.options import check_count, check_range, look_up_method, name
 from sclabel._core.results import write_entry
 from sclabel._core.threads import limit_blas
 from sclabel._driver.classify import Seed, draw_seed
-from sclabel._driver.score import Scoring, check_rows, prepare_rows
+from sclabel._driver.score import Prepared, check_rows, prepare
 from sclabel._markers.convert import MarkersLike, as_markers
 from sclabel._scorers.registry import SCORERS
 from sclabel._scorers.spec import Scorer
@@ -61,15 +61,26 @@ def run_robustness(
         check_rows(scorer, len(clusters.names))
 
     @functools.cache
-    def prepare(*, rescale: bool, sort: bool) -> Scoring:
-        return prepare_rows(
-            adata, markers, groupby=groupby, layer=layer, orthologs=orthologs, n_jobs=n_jobs, rescale=rescale, sort=sort
+    def prepare_once(*, rescale: bool, sort: bool) -> Prepared:
+        return prepare(
+            adata,
+            markers,
+            groupby=groupby,
+            layer=layer,
+            orthologs=orthologs,
+            n_jobs=n_jobs,
+            rescale=rescale,
+            sort=sort,
+            split=False,
         )
 
     measured = []
     for name, scorer in scorers.items():
         rescale = scorer.name not in _AS_GIVEN
-        scoring = prepare(rescale=rescale, sort=rescale or not scorer.ties_follow_gene_order)
+        prepared = prepare_once(rescale=rescale, sort=rescale or not scorer.ties_follow_gene_order)
+        [scoring] = prepared.blocks
+        if scoring.rows.n_cells < len(clusters.names):
+            raise ValueError("Some rows of adata have no expression. Remove them, or pass groupby= if they are cells.")
         rows, sets = scoring.rows.on(scorer.scale) if rescale else scoring.rows, scoring.matched.sets
         batches = subsample.plan(sets, rows.n_cells, levels, n_repeats, np.random.default_rng(seed))
         with limit_blas(rows.n_threads):
@@ -87,7 +98,7 @@ def run_robustness(
         "layer": layer,
         "rng": seed,
     }
-    write_entry(adata, key, scoring.matched.info | {"method": "robustness", "params": params, "metrics": table})
+    write_entry(adata, key, prepared.record.as_entry() | {"method": "robustness", "params": params, "metrics": table})
 
 
 def _levels(percents: Sequence[int]) -> list[int]:

@@ -1,7 +1,6 @@
 """Matching markers with the genes of a matrix, and naming what does not match."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,11 +8,12 @@ from scipy.sparse import csr_array
 
 from sclabel._core.calls import Floats, Ints
 from sclabel._core.cells import Cells
-from sclabel._core.genes import Names, Orthologs, describe_names, match_genes
+from sclabel._core.genes import Names, Orthologs, TooFewGenesError, describe_names, match_genes
 from sclabel._core.inputs import Expression
-from sclabel._core.keys import UNKNOWN
+from sclabel._core.labels import is_placeholder
 from sclabel._core.messages import some, warn
 from sclabel._driver.overlap import open_matched
+from sclabel._driver.record import GeneRecord
 from sclabel._markers.markers import Markers
 from sclabel._markers.orthologs import ortholog_pairs
 from sclabel._scorers.spec import UNMEASURED, GeneSets
@@ -31,8 +31,7 @@ class MatchedSets:
     types: list[str]
     listed: Names
     """The name of each listed gene of `sets`."""
-    info: dict[str, Any]
-    """What a result records of the match."""
+    genes: GeneRecord
 
 
 def match_sets(expression: Expression, markers: Markers, *, orthologs: Orthologs, sort: bool = True) -> MatchedSets:
@@ -44,9 +43,9 @@ def match_sets(expression: Expression, markers: Markers, *, orthologs: Orthologs
     if not len(listed):
         raise ValueError("The markers name no gene.")
     wanted = pd.DataFrame(index=pd.Index(listed, dtype=object))
-    match = match_genes(expression.var[expression.rna], wanted, ortholog_pairs(orthologs))
+    match = match_genes(expression.var[expression.used], wanted, ortholog_pairs(orthologs))
     if len(match.measured) < max(1, _ACCIDENTAL * min(len(listed), len(match.names))):
-        raise ValueError(
+        raise TooFewGenesError(
             f"Only {len(match.measured):,} of {len(listed):,} marker genes are in {expression.name}. It has "
             f"{describe_names(match.names)}; the markers have {describe_names(listed)}. Put names of the same kind in "
             "var_names or any column of var, or pass orthologs= across species."
@@ -56,22 +55,15 @@ def match_sets(expression: Expression, markers: Markers, *, orthologs: Orthologs
     columns = pd.Index(cells.genes, dtype=object).get_indexer(pd.Index(match.found, dtype=object))
     sets, kept = _merge_spellings(set_codes, codes, weights, columns, len(markers), signature)
 
-    types = [f"{name} (marker set)" if name == UNKNOWN else name for name in markers]
+    types = [f"{name} (marker set)" if is_placeholder(name) else name for name in markers]
     measured = columns[codes] != UNMEASURED
     n_found = np.bincount(set_codes[measured & (weights > 0)], minlength=len(types))
     bare = [name for name, count in zip(types, n_found, strict=True) if not count]
     lost = listed[columns == UNMEASURED]
     _report_losses(expression.name, lost, len(listed), bare)
-    info = {
-        "n_matched": len(match.measured),
-        "n_lost": len(lost),
-        "lost": lost,
-        "matched_by": match.column,
-        "markers_listed": np.bincount(set_codes[weights > 0], minlength=len(types)),
-        "markers_found": n_found,
-        "types_without_markers": bare,
-    }
-    return MatchedSets(cells, sets, types, listed[kept], expression.describe() | {"genes": info})
+    n_listed = np.bincount(set_codes[weights > 0], minlength=len(types))
+    record = GeneRecord(match.column, len(match.measured), lost, n_listed, n_found, bare)
+    return MatchedSets(cells, sets, types, listed[kept], record)
 
 
 def _merge_spellings(

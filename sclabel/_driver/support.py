@@ -27,7 +27,7 @@ def marker_support(scoring: Scoring, clusters: Groups, labels: list[str]) -> pd.
     sets = _sets_of(labels, matched.types)
     evidence = marker_evidence(
         matched.cells.on("log"),
-        clusters.codes,
+        clusters.codes[scoring.screened.rows],
         np.column_stack([sets, np.full_like(sets, NO_TYPE)]),
         matched.sets,
         group_names=clusters.names,

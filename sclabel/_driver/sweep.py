@@ -71,7 +71,7 @@ class Sweep:
 
     def run(self, designs: list[Design]) -> dict[str, pd.DataFrame]:
         """Return the tables. Threads take whole designs, which also keeps them busy while a method is being fitted."""
-        done = self.query.cells.spread(self._run_design, designs, "Reference designs")
+        done = self.reference.cells.spread(self._run_design, designs, "Reference designs")
         with heard():
             runs = [run for design_runs in done for run in design_runs]
         metrics = pd.DataFrame([setting | summary for setting, summary, _ in runs])
@@ -105,7 +105,7 @@ class Sweep:
 
     def _label(self, method: Classifier, reference: Reference, n_genes: int, bootstrap_seed: int | None) -> Calls:
         run, seed = (classify, self.seed) if bootstrap_seed is None else (bootstrap, bootstrap_seed)
-        return run(method, reference, self.query.cells, seed, n_genes=n_genes, batches=self.batches)
+        return self.query.label(functools.partial(run, method, seed=seed, n_genes=n_genes), reference, self.batches)
 
     def _type_sizes(self, reference: Reference) -> Ints:
         """Return the number of reference cells that stand for each true type."""

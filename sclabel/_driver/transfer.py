@@ -1,78 +1,138 @@
-"""From AnnData through a transfer method to the result."""
+"""From AnnData through a transfer method to the result: check, match, fit, predict, write."""
 
-from collections.abc import Sequence
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from anndata import AnnData
 
 from sclabel._classifiers.spec import Classifier, State
-from sclabel._core.calls import Calls, Ints
 from sclabel._core.cells import Cells
-from sclabel._core.columns import Groups, obs_groups
-from sclabel._core.keys import check_key
-from sclabel._core.limits import require_memory
+from sclabel._core.genes import Orthologs
+from sclabel._core.inputs import open_expression
 from sclabel._core.messages import notify, warn
-from sclabel._core.results import Result, write_result
-from sclabel._driver.pairing import Query
-from sclabel._driver.pooling import pool
+from sclabel._driver.classify import Method, Seed, as_classifier, draw_seed, fit, predict
+from sclabel._driver.destination import Destination
+from sclabel._driver.evidence import evidence_table
+from sclabel._driver.pairing import Genes, MatchedBlock, Pairing, match_model, pair
+from sclabel._driver.reference import LabelColumns, References
+from sclabel._model.io import holds_model, load_model
 from sclabel._model.model import Model
 
 _FEWEST_MODEL_GENES = 10
 
 
 @dataclass(frozen=True)
-class Destination:
-    """Where a transfer's result goes. Made first, so that a bad key or column is refused before any work."""
+class Trained:
+    """What a method learnt for one block of the query, and the block's cells on the genes that it reads."""
 
-    adata: AnnData
-    key: str
-    groupby: str | None
-    groups: Groups | None
-    batch_key: str | None
-    batches: Ints | None
-
-    @staticmethod
-    def of(adata: AnnData, key: str, groupby: str | None, batch_key: str | None) -> "Destination":
-        """Check the key, and read the columns. Cells without a batch form one of their own."""
-        check_key(adata, key)
-        groups = None if groupby is None else obs_groups(adata, groupby, "groupby")
-        batches = None if batch_key is None else obs_groups(adata, batch_key, "batch_key").codes
-        return Destination(adata, key, groupby, groups, batch_key, batches)
-
-    def reserve(self, n_types: int) -> None:
-        """Refuse a table of scores that memory cannot hold."""
-        what = f"Scoring {self.adata.n_obs:,} cells for {n_types:,} types"
-        require_memory(8.0 * self.adata.n_obs * n_types, what, "Label the cells in parts, or use fewer types.")
-
-    def write(
-        self, calls: Calls, query: Query, types: Sequence[str], method: Classifier, params: dict[str, Any]
-    ) -> None:
-        """Flag shallow cells, pool by cluster if asked, and store the result."""
-        calls, too_few = query.screen(calls)
-        params = method.as_dict() | params | {"batch_key": self.batch_key}
-        info = query.info | {"method": method.name, "params": params, "adapts": method.adapts}
-        if self.groups is not None:
-            calls = pool(calls, self.groups, ~too_few)
-            info["groupby"] = self.groupby
-        write_result(self.adata, self.key, Result(calls, types, info, self.groups, too_few))
+    state: State
+    cells: Cells
 
 
-def serve(model: Model, query: Query) -> tuple[State, Cells]:
-    """Return a model's state for the genes that a query has, and the query on that state's genes."""
-    state = model.state
-    measured = np.isin(state["genes"], query.positions)
+def run_transfer(
+    adata: AnnData,
+    reference: References | Model | str | os.PathLike[str],
+    labels: LabelColumns | None,
+    *,
+    method: Method | None,
+    genes: Genes,
+    batch_key: str | None,
+    groupby: str | None,
+    layer: str | None,
+    reference_layer: str | None,
+    orthologs: Orthologs,
+    min_genes: int | None,
+    key: str,
+    rng: Seed,
+    n_jobs: int | None,
+) -> None:
+    """Label `adata` from references or a model, and store the result."""
+    # Check the arguments, before any work.
+    destination, seed = Destination.of(adata, key, groupby, batch_key), draw_seed(rng)
+    prior = loaded_if_model(reference)
+    if isinstance(prior, str | os.PathLike):
+        raise TypeError(f"{prior} is not a saved model. A reference must be an AnnData: read it with scanpy first.")
+    if isinstance(prior, Model):
+        _check_left_out(prior, method, labels=labels, genes=genes, reference_layer=reference_layer)
+        classifier = prior.method
+    else:
+        classifier = as_classifier("default" if method is None else method)
+
+    # Match the genes, and fit for each block of the query: there is one, except in an outer join.
+    if isinstance(prior, Model):
+        query, types = match_model(open_expression(adata, layer, n_jobs), prior, orthologs, min_genes), prior.types
+        destination.reserve(len(types))
+        trained = [restrict_model(prior, block) for block in query.blocks]
+    elif labels is None:
+        raise TypeError("labels must name the column of reference.obs that holds the cell types.")
+    else:
+        pairing = pair(adata, prior, labels, genes, layer, reference_layer, orthologs, min_genes, n_jobs)
+        query, types = pairing.query, pairing.reference.types
+        destination.reserve(len(types))
+        trained = [_fit_reference(classifier, pairing, block, seed) for block in query.blocks]
+
+    # Predict. The evidence is that of the largest block.
+    calls = [
+        predict(classifier, learnt.state, learnt.cells, seed, block.screened.batches(destination.batches))
+        for block, learnt in zip(query.blocks, trained, strict=True)
+    ]
+    largest = trained[0]
+    evidence = classifier.evidence(largest.state, largest.cells, calls[0])
+
+    # Write.
+    destination.write(
+        query.in_rows(calls),
+        query,
+        types,
+        classifier,
+        {"labels": labels, "genes": genes if isinstance(genes, int) else None, "layer": layer, "rng": seed},
+        evidence=None if evidence is None else evidence_table(evidence, largest.cells.genes, types),
+        genes_used=largest.cells.genes,
+    )
+
+
+def loaded_if_model(prior: Any) -> Any:
+    """Return the model that a path holds. Anything else, such as the path of markers, passes through."""
+    if not isinstance(prior, str | os.PathLike):
+        return prior
+    path = Path(prior).expanduser()
+    if not path.exists():
+        raise FileNotFoundError(f"There is no file {path}.")
+    return load_model(path) if path.suffix in (".sclabel", ".npz") or holds_model(path) else prior
+
+
+def restrict_model(model: Model, block: MatchedBlock) -> Trained:
+    """Cut a model to the genes that a block has."""
+    state, cells = model.state, block.screened.cells
+    measured = np.isin(state["genes"], block.positions)
     if measured.sum() < min(_FEWEST_MODEL_GENES, len(measured)):
         raise ValueError(
             f"The data has only {measured.sum()} of the {len(measured):,} genes that this model reads. Pass the "
             "reference itself, or fit a model with genes=adata.var_names."
         )
     if not measured.all():
-        state = model.method.restrict(state, measured, query.cells.n_threads)
+        state = model.method.restrict(state, measured, cells.n_threads)
         seen = f"The data has {measured.sum():,} of the {len(measured):,} genes that the model reads"
         if measured.mean() < 0.5 and not model.method.refits:
             warn(f"{seen}. Expect worse labels than from a model fitted with genes=adata.var_names.")
         else:
             notify(f"{seen}; it goes by those.")
-    return state, query.cells.select(np.searchsorted(query.positions, state["genes"]))
+    return Trained(state, cells.select(np.searchsorted(block.positions, state["genes"])))
+
+
+def _fit_reference(method: Classifier, pairing: Pairing, block: MatchedBlock, seed: int) -> Trained:
+    fitted = fit(method, block.on_genes(pairing.reference), seed, pairing.n_genes)
+    return Trained(fitted.state, block.screened.cells.select(fitted.genes))
+
+
+def _check_left_out(model: Model, method: Method | None, **fixed: object) -> None:
+    """Refuse arguments that the model would overrule. Its own method may be named again."""
+    asked = model.method if method is None else as_classifier(method)
+    given = [name for name, value in fixed.items() if value is not None]
+    if given := given + ["method"] * (asked.name != model.method.name):
+        raise ValueError(f"{model!r} brings its own labels, method and genes. Leave out {' and '.join(given)}.")
+    if not isinstance(method, str) and asked != model.method:
+        raise ValueError(f"{model!r} was fitted with other options. Fit a new model to change them.")

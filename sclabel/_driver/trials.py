@@ -16,7 +16,7 @@ from sclabel._core.labels import Labels
 from sclabel._core.messages import warn
 from sclabel._core.options import name_methods
 from sclabel._driver.classify import Method, as_classifier
-from sclabel._driver.pairing import Query
+from sclabel._driver.pairing import QueryCells
 from sclabel._driver.reference import References, name_references
 
 Methods = Method | Sequence[Method] | Mapping[str, Method]
@@ -55,7 +55,7 @@ def reference_groups(references: References, column: str, argument: str, rows: l
     return as_groups(np.concatenate(values))
 
 
-def attempt(run: Callable[[], Calls], query: Query, types: Sequence[str]) -> Trial:
+def attempt(run: Callable[[], Calls], query: QueryCells, types: Sequence[str]) -> Trial:
     """Time a run, and screen its calls as `transfer` does. A failure is recorded, so that the other runs go on."""
     start = time.perf_counter()
     try:
@@ -63,7 +63,7 @@ def attempt(run: Callable[[], Calls], query: Query, types: Sequence[str]) -> Tri
     except Exception as error:  # noqa: BLE001  A user's own classifier may raise anything.
         return Trial(None, np.nan, f"{type(error).__name__}: {error}")
     seconds = time.perf_counter() - start
-    return Trial(Labels.of(*query.screen(calls), types), seconds, "")
+    return Trial(Labels.of(calls, query.too_few_genes(), types), seconds, "")
 
 
 def report_failures(methods: pd.Series | pd.Index, errors: pd.Series) -> None:

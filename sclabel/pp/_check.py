@@ -2,23 +2,26 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from sclabel._core.calls import Bools
 from sclabel._core.columns import check_anndata, obs_groups
 from sclabel._core.genes import Orthologs, identifier_kind
 from sclabel._core.inputs import Expression, open_expression
 from sclabel._core.messages import heard
-from sclabel._driver.depth import shallow_among
+from sclabel._driver.depth import Screened, unnamed_rows
 from sclabel._driver.overlap import shared_genes
-from sclabel._driver.pairing import Query, layer_of, open_query, pair
+from sclabel._driver.pairing import Query, layer_of, match_model, pair
+from sclabel._driver.record import GeneRecord
 from sclabel._driver.reference import TINY_TYPE, LabelColumns, References, name_references
-from sclabel._driver.sets import match_sets
-from sclabel._driver.transfer import serve
-from sclabel._markers.convert import as_markers
+from sclabel._driver.score import prepare
+from sclabel._driver.survey import survey
+from sclabel._driver.transfer import loaded_if_model, restrict_model
 from sclabel._model.model import Model
 from sclabel.pp._report import Report
 
@@ -45,7 +48,8 @@ def check(
     adata
         The cells to label.
     markers_or_reference
-        Markers in any form, a reference, a list of references or a model. Without it, `adata` alone is checked.
+        Markers in any form, a reference, a list of references, or a model or its path. Without it, `adata` alone is
+        checked.
     labels
         The reference's column of types. Without it, the report has no table of types.
 
@@ -60,7 +64,7 @@ def check(
     6
     """
     check_anndata(adata)
-    prior = markers_or_reference
+    prior = loaded_if_model(markers_or_reference)
     report = Report({"cells": adata.n_obs})
     with heard(silent=True) as report.notes, _refusal_in(report):
         expression = open_expression(adata, layer, n_jobs)
@@ -68,25 +72,31 @@ def check(
         if groupby is not None:
             report.facts["clusters"] = len(obs_groups(adata, groupby, "groupby").names)
         if prior is None:
-            cells = expression.cells().on("log")
-            report.facts["cells with too few genes"] = int(shallow_among(cells).sum())
+            screened = [Screened.of(block, block.expression.cells().on("log")) for block in survey(expression)]
+            report.facts["cells with too few genes"] = int(unnamed_rows(screened, adata.n_obs).sum())
         elif isinstance(prior, Model):
             report.facts["model"] = repr(prior)
-            query = open_query(expression, prior.var, prior.types, prior.profile, orthologs, min_genes)
-            _describe_query(report, query, prior.types, prior.info)
-            serve(prior, query)
+            query = match_model(expression, prior, orthologs, min_genes)
+            _describe_query(report, query, prior.types)
+            for block in query.blocks:
+                restrict_model(prior, block)
         elif not _is_reference(prior):
-            matched = match_sets(expression, as_markers(prior), orthologs=orthologs)
-            report.types = _coverage(matched.info["genes"], matched.types)
-            _describe_match(report, matched.info["genes"], shallow_among(matched.cells.on("log")))
+            prepared = prepare(
+                adata, prior, groupby=None, layer=layer, orthologs=orthologs, n_jobs=n_jobs, rescale=True
+            )
+            report.types = _coverage(prepared.record.genes, prepared.blocks[0].matched.types)
+            screened = [replace(block.screened, cells=block.rows) for block in prepared.blocks]
+            _describe_genes(report, prepared.record.genes, unnamed_rows(screened, adata.n_obs))
         elif labels is None:
             var = _describe_references(report, prior, layer_of(prior, layer, reference_layer), n_jobs)
-            overlap = shared_genes(expression, var, "the reference", orthologs, min_genes)
-            _describe_match(report, overlap.info, shallow_among(overlap.cells))
+            [whole] = survey(expression, split=False)
+            overlap = shared_genes(whole.expression, var, "the reference", orthologs, min_genes)
+            too_few, n_shared = unnamed_rows([Screened.of(whole, overlap.cells)], adata.n_obs), len(overlap.positions)
+            _describe_match(report, overlap.matched_by, n_shared, len(var) - n_shared, too_few)
         else:
             _describe_references(report, prior, layer_of(prior, layer, reference_layer), n_jobs)
             pairing = pair(adata, prior, labels, None, layer, reference_layer, orthologs, min_genes, n_jobs)
-            _describe_query(report, pairing.query, pairing.reference.types, pairing.query.info["reference"])
+            _describe_query(report, pairing.query, pairing.reference.types)
     return report
 
 
@@ -110,7 +120,7 @@ def _describe(report: Report, expression: Expression, side: str) -> None:
         f"{side}matrix": expression.name,
         f"{side}scale": str(values),
         f"{side}conversion": "none needed" if ready else "to log1p of counts per 10,000, on a copy",
-        f"{side}genes": int(expression.rna.sum()),
+        f"{side}genes": int(expression.used.sum()),
         f"{side}identifiers": identifier_kind(np.asarray(expression.var.index.astype(str), dtype=object)),
     }
 
@@ -126,23 +136,26 @@ def _describe_references(report: Report, references: References, layer: str | No
     return var[~var.index.duplicated()]
 
 
-def _coverage(genes: Mapping[str, Any], types: Sequence[str]) -> pd.DataFrame:
-    return pd.DataFrame(
-        {"markers listed": genes["markers_listed"], "markers found": genes["markers_found"]}, list(types)
-    )
+def _coverage(genes: GeneRecord, types: Sequence[str]) -> pd.DataFrame:
+    return pd.DataFrame({"markers listed": genes.markers_listed, "markers found": genes.markers_found}, list(types))
 
 
-def _describe_match(report: Report, genes: Mapping[str, Any], too_few: Any) -> None:
+def _describe_match(report: Report, matched_by: str, n_shared: int, n_lost: int, too_few: Bools) -> None:
     report.facts |= {
-        "matched by": genes["matched_by"],
-        "shared genes": genes["n_matched"],
-        "genes not in the data": genes["n_lost"],
+        "matched by": matched_by,
+        "shared genes": n_shared,
+        "genes not in the data": n_lost,
         "cells with too few genes": int(too_few.sum()),
     }
 
 
-def _describe_query(report: Report, query: Query, types: tuple[str, ...], reference: Mapping[str, Any]) -> None:
-    genes, sizes = query.info["genes"], np.asarray(reference["type_sizes"])
+def _describe_genes(report: Report, genes: GeneRecord, too_few: Bools) -> None:
+    _describe_match(report, genes.matched_by, genes.n_matched, len(genes.lost), too_few)
+
+
+def _describe_query(report: Report, query: Query, types: tuple[str, ...]) -> None:
+    genes, reference = query.record.genes, query.record.reference or {}
+    sizes = np.asarray(reference["type_sizes"])
     report.facts["reference rows"] = "bulk profiles" if reference["bulk"] else "single cells"
     report.types = _coverage(genes, types).assign(cells=sizes, tiny=(sizes < TINY_TYPE) & (not reference["bulk"]))
-    _describe_match(report, genes, query.too_few_genes())
+    _describe_genes(report, genes, query.too_few_genes())

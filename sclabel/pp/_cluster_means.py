@@ -46,4 +46,4 @@ def cluster_means(
     means = group_means(cells.on(scale, expression.precision), groups.codes, len(groups.names))
     obs = pd.DataFrame({"n_cells": np.bincount(groups.codes[groups.codes != MISSING])}, index=groups.names)
     obs[groupby] = pd.Categorical(groups.names, categories=groups.names)
-    return AnnData(means, obs=obs, var=expression.var[expression.rna].copy())
+    return AnnData(means, obs=obs, var=expression.var[expression.used].copy())

@@ -104,7 +104,9 @@ def reference_sweep(
     report_failures(tables["metrics"]["method"], tables["metrics"]["error"])
     params = {"labels": labels, "truth": truth, "n_repeats": n_repeats, "layer": layer, "rng": seed}
     params |= {"methods": [repr(method) for method in classifiers.values()], "batch_key": batch_key}
-    write_entry(adata, key_added, pairing.query.info | {"method": "reference_sweep", "params": params, **tables})
+    write_entry(
+        adata, key_added, pairing.query.record.as_entry() | {"method": "reference_sweep", "params": params, **tables}
+    )
 
 
 def _counts(argument: str, counts: Counts, minimum: int) -> list[int | None]:

@@ -1,25 +1,23 @@
 """Labels from a reference."""
 
-from typing import Any
+import os
 
 from anndata import AnnData
 
 from sclabel._core.genes import Orthologs
-from sclabel._core.inputs import open_expression
-from sclabel._driver.classify import Method, Seed, as_classifier, draw_seed, fit, predict
-from sclabel._driver.evidence import evidence_table
-from sclabel._driver.pairing import Genes, open_query, pair
+from sclabel._driver.classify import Method, Seed
+from sclabel._driver.pairing import Genes
 from sclabel._driver.reference import LabelColumns, References
-from sclabel._driver.transfer import Destination, serve
+from sclabel._driver.transfer import run_transfer
 from sclabel._model.model import Model
 
 
 def transfer(
     adata: AnnData,
-    reference: References | Model,
+    reference: References | Model | str | os.PathLike[str],
     labels: LabelColumns | None = None,
     *,
-    method: Method = "default",
+    method: Method | None = None,
     genes: Genes = None,
     batch_key: str | None = None,
     groupby: str | None = None,
@@ -42,14 +40,15 @@ def transfer(
     adata
         The cells to label.
     reference
-        Labelled cells or bulk profiles; a list of such references; or a :class:`~sclabel.Model`, which brings its
-        own labels, method and genes.
+        Labelled cells or bulk profiles; a list of such references; or a :class:`~sclabel.Model` or its path, which
+        brings its own labels, method and genes.
     labels
         The column of ``reference.obs`` that holds the types, or one for each of several references. Cells whose label
         is missing or ``"Unknown"`` are left out.
     method
         ``"default"``, ``"singler"``, ``"seurat"``, ``"cellid"``, ``"singlecellnet"``, ``"itclust"``, ``"signacx"`` or
-        ``"logistic"``; an options class from :mod:`sclabel.methods`; or any scikit-learn classifier.
+        ``"logistic"``; an options class from :mod:`sclabel.methods`; or any scikit-learn classifier. Left
+        out, it is ``"default"`` or a model's own.
     genes
         A number of genes to choose from the reference by Pearson residuals, or a list of genes. By default the method
         chooses among all shared genes.
@@ -83,34 +82,19 @@ def transfer(
     >>> classic = sl.methods.SingleR(de_method="classic")
     >>> sl.tl.transfer(query, reference, "cell_type", method=classic, key_added="singler")
     """
-    destination = Destination.of(adata, key_added, groupby, batch_key)
-    classifier, seed = as_classifier(method), draw_seed(rng)
-    if isinstance(reference, Model):
-        if (
-            labels is not None
-            or genes is not None
-            or (method != "default" and classifier.name != reference.method.name)
-        ):
-            raise ValueError(f"{reference!r} brings its own labels, method and genes. Leave these arguments out.")
-        if not isinstance(method, str) and classifier != reference.method:
-            raise ValueError(f"{reference!r} was fitted with other options. Fit a new model to change them.")
-        classifier, types = reference.method, reference.types
-        expression = open_expression(adata, layer, n_jobs)
-        query = open_query(expression, reference.var, types, reference.profile, orthologs, min_genes)
-        query.info["reference"] = reference.info
-        destination.reserve(len(types))
-        state, cells = serve(reference, query)
-    else:
-        if labels is None:
-            raise TypeError("labels must name the column of reference.obs that holds the cell types.")
-        pairing = pair(adata, reference, labels, genes, layer, reference_layer, orthologs, min_genes, n_jobs)
-        query, types = pairing.query, pairing.reference.types
-        destination.reserve(len(types))
-        fitted = fit(classifier, pairing.reference, seed, pairing.n_genes)
-        state, cells = fitted.state, query.cells.select(fitted.genes)
-    calls = predict(classifier, state, cells, seed, destination.batches)
-    query.info["genes"]["used"] = cells.genes
-    if (evidence := classifier.evidence(state, cells, calls)) is not None:
-        query.info["evidence"] = evidence_table(evidence, cells.genes, types)
-    params: dict[str, Any] = {"labels": labels, "genes": genes if isinstance(genes, int) else None, "layer": layer}
-    destination.write(calls, query, types, classifier, params | {"rng": seed})
+    run_transfer(
+        adata,
+        reference,
+        labels,
+        method=method,
+        genes=genes,
+        batch_key=batch_key,
+        groupby=groupby,
+        layer=layer,
+        reference_layer=reference_layer,
+        orthologs=orthologs,
+        min_genes=min_genes,
+        key=key_added,
+        rng=rng,
+        n_jobs=n_jobs,
+    )

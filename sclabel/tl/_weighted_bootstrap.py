@@ -1,14 +1,16 @@
 """The vote over capped references."""
 
+import functools
+
 from anndata import AnnData
 
 from sclabel._core.genes import Orthologs
 from sclabel._core.options import check_count
 from sclabel._driver.bootstrap import bootstrap, bootstrap_caps
 from sclabel._driver.classify import Method, Seed, as_classifier, draw_seed
+from sclabel._driver.destination import Destination
 from sclabel._driver.pairing import Genes, pair
 from sclabel._driver.reference import LabelColumns, References
-from sclabel._driver.transfer import Destination
 
 
 def weighted_bootstrap(
@@ -59,16 +61,10 @@ def weighted_bootstrap(
         check_count("max_cells", max_cells)
     pairing = pair(adata, reference, labels, genes, layer, reference_layer, orthologs, min_genes, n_jobs)
     destination.reserve(len(pairing.reference.types))
-    calls = bootstrap(
-        classifier,
-        pairing.reference,
-        pairing.query.cells,
-        seed,
-        max_cells=max_cells,
-        weighted=weighted,
-        n_genes=pairing.n_genes,
-        batches=destination.batches,
+    vote = functools.partial(
+        bootstrap, classifier, seed=seed, n_genes=pairing.n_genes, max_cells=max_cells, weighted=weighted
     )
+    calls = pairing.query.label(vote, pairing.reference, destination.batches)
     caps = bootstrap_caps(pairing.reference.sizes, max_cells)
     params = {
         "labels": labels,
