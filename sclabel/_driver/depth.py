@@ -22,16 +22,14 @@ class Screened:
     rows: Ints
     """Their positions in the data."""
     shallow: Bools
-    """Those with too few genes for a name. They get a best guess, apart from the others."""
+    """Those with too few genes for a name. They get a best guess apart from the others, if there are any."""
     n_genes: int
     usual_depth: float
 
     @staticmethod
     def of(block: Block, cells: Cells, usual_depth: float | None = None) -> "Screened":
         """Screen the `cells` of a block. Without a reference's `usual_depth`, the block's own cells set it."""
-        if usual_depth is None:
-            depths = block.depths[~block.droplets & (block.depths > 0)]
-            usual_depth = float(np.median(depths)) if len(depths) else 0.0
+        usual_depth = block.usual_depth if usual_depth is None else usual_depth
         detected = np.column_stack([block.depths, block.depths])
         suspects = np.flatnonzero(~block.droplets & (block.depths < ENOUGH_GENES))
         if len(suspects) and cells.n_genes < block.expression.used.sum():
@@ -39,7 +37,15 @@ class Screened:
         kept = np.flatnonzero(~block.droplets & (detected[:, 0] > 0))
         kept = kept if len(kept) else np.arange(cells.n_cells)
         shallow = too_few_genes(detected[kept], cells.n_genes, usual_depth)
+        shallow &= not shallow.all()
         return Screened(cells.take(kept), block.expression.rows[kept], shallow, cells.n_genes, usual_depth)
+
+    @staticmethod
+    def but_for_droplets(block: Block, cells: Cells) -> "Screened":
+        """Keep shallow cells among the others, as the originals of the named scorers do."""
+        kept = np.flatnonzero(~block.droplets)
+        never = np.zeros(len(kept), dtype=bool)
+        return Screened(cells.take(kept), block.expression.rows[kept], never, cells.n_genes, block.usual_depth)
 
     def batches(self, batches: Ints | None) -> Ints | None:
         """Return each row's entry of the data's `batches`, with the shallow rows as one more batch."""

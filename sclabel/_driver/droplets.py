@@ -36,7 +36,7 @@ def find_droplets(depths: Ints, read: Callable[[Ints], csr_array]) -> Bools:
     while (rows := np.flatnonzero(~droplets & (depths > 0))).size and depths[rows].min() < ENOUGH_GENES:
         is_low = depths[rows] <= _valley(depths[rows])
         low, high = rows[is_low], rows[~is_low]
-        if len(low) < max(_FEWEST_DROPLETS, _LEAST_SHARE * len(rows)) or not len(high):
+        if not _are_many(len(low), len(rows)) or not len(high):
             break
         usual = np.median(depths[low])
         low = low[depths[low] < max(ENOUGH_GENES, _DROPLET_RANGE * usual)]
@@ -46,7 +46,12 @@ def find_droplets(depths: Ints, read: Callable[[Ints], csr_array]) -> Bools:
         if not _are_ambient(shallow, deep, len(low) / len(rows)):
             break
         droplets[low] = True
-    return droplets
+    blank = depths == 0
+    return droplets | blank if droplets.any() or (_are_many(blank.sum(), len(depths)) and not blank.all()) else droplets
+
+
+def _are_many(n_shallow: int, n_rows: int) -> bool:
+    return n_shallow >= max(_FEWEST_DROPLETS, _LEAST_SHARE * n_rows)
 
 
 def _valley(depths: Ints) -> int:

@@ -76,7 +76,8 @@ def prepare(
 
     def match(block: Block) -> Scoring:
         matched = match_sets(block.expression, markers, orthologs=orthologs, sort=sort)
-        return _scoring(matched, Screened.of(block, matched.cells), groups, rescale=rescale)
+        screen = Screened.of if rescale else Screened.but_for_droplets
+        return _scoring(matched, screen(block, matched.cells), groups, rescale=rescale)
 
     with heard():
         blocks = survey(expression, split=split)
@@ -90,8 +91,6 @@ def prepare_rows(adata: AnnData, markers: Any, **options: Any) -> Scoring:
 
 
 def _scoring(matched: MatchedSets, screened: Screened, groups: Groups | None, *, rescale: bool) -> Scoring:
-    if not rescale or screened.shallow.all():  # The named scorers take shallow cells along, as their originals do.
-        screened = replace(screened, shallow=np.zeros_like(screened.shallow))
     matched = replace(matched, cells=screened.cells)
     rows = screened.cells.on("linear") if rescale else screened.cells
     if groups is None:

@@ -10,7 +10,7 @@ from sclabel._core.calls import Floats, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.genes import Names, Orthologs, TooFewGenesError, describe_names, match_genes
 from sclabel._core.inputs import Expression
-from sclabel._core.labels import is_placeholder
+from sclabel._core.keys import UNKNOWN
 from sclabel._core.messages import some, warn
 from sclabel._driver.overlap import open_matched
 from sclabel._driver.record import GeneRecord
@@ -55,7 +55,7 @@ def match_sets(expression: Expression, markers: Markers, *, orthologs: Orthologs
     columns = pd.Index(cells.genes, dtype=object).get_indexer(pd.Index(match.found, dtype=object))
     sets, kept = _merge_spellings(set_codes, codes, weights, columns, len(markers), signature)
 
-    types = [f"{name} (marker set)" if is_placeholder(name) else name for name in markers]
+    types = [f"{name} (marker set)" if name == UNKNOWN else name for name in markers]
     measured = columns[codes] != UNMEASURED
     n_found = np.bincount(set_codes[measured & (weights > 0)], minlength=len(types))
     bare = [name for name, count in zip(types, n_found, strict=True) if not count]

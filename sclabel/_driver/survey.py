@@ -45,6 +45,12 @@ class Block:
     """For each stored feature, the number of sampled rows that detect it."""
     n_sampled: int
 
+    @property
+    def usual_depth(self) -> float:
+        """The number of genes that a typical cell detects."""
+        depths = self.depths[~self.droplets & (self.depths > 0)]
+        return float(np.median(depths)) if len(depths) else 0.0
+
     def lacks(self, features: Ints, expected: Floats) -> bool:
         """Whether many of the stored `features`, which other cells detect at these rates, were not measured."""
         return self.n_sampled >= unmeasured.FEWEST_CELLS and unmeasured.lacks_expected(self.seen[features], expected)
@@ -81,8 +87,8 @@ def survey(expression: Expression, *, split: bool = True) -> list[Block]:
     if n_droplets := sum(block.droplets.sum() for block in blocks):
         deepest = max(block.depths[block.droplets].max(initial=0) for block in blocks)
         warn(
-            f"{expression.name} looks unfiltered: {n_droplets:,} of its {len(expression.rows):,} rows hold only "
-            f"ambient RNA, with up to {deepest:,} genes. These empty droplets are left out, and get no name."
+            f"{expression.name} looks unfiltered: {n_droplets:,} of its {len(expression.rows):,} rows hold "
+            f"no more than ambient RNA, with up to {deepest:,} genes. These empty droplets are left out and not named."
         )
     return blocks
 
