@@ -1,21 +1,15 @@
 """Hierarchies of types: a user's child-to-parent table, or the Cell Ontology."""
 
 import functools
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from sclabel._core.calls import Bools
 from sclabel._core.messages import some, warn
-from sclabel._core.options import parents_first
-from sclabel._markers.source import rows_of
-
-HierarchyLike: TypeAlias = Mapping[str, str | None] | pd.Series | pd.DataFrame | str | os.PathLike[str]
+from sclabel._core.parents import HierarchyLike as HierarchyLike
+from sclabel._core.parents import check_types, read_parents
 
 CELL_ONTOLOGY = "cell_ontology"
 
@@ -50,71 +44,20 @@ class Hierarchy:
 
 def read_hierarchy(source: HierarchyLike, names: Iterable[str]) -> Hierarchy:
     """Return the hierarchy that `source` describes, having checked that it speaks of these type `names`."""
-    is_ontology = isinstance(source, str) and source == CELL_ONTOLOGY
-    hierarchy = _cell_ontology() if is_ontology else Hierarchy(_ancestors(_edges(source)))
-    names = sorted(set(names))
-    absent = [name for name in names if hierarchy.node(name) not in hierarchy.above]
-    if len(absent) == len(names):
-        raise ValueError(
-            f"hierarchy has none of the types {some(names)}. It has {some(hierarchy.above)}. "
-            "Give a child-to-parent table that spells the types as the labels do."
-        )
-    # A table may leave out the types that have no parent; the ontology has a place for every type.
-    if absent and is_ontology:
-        warn(f"The Cell Ontology has no term named {some(absent)}, so these stand alone. Use its names or identifiers.")
-    return hierarchy
-
-
-def _edges(source: HierarchyLike) -> list[tuple[Any, Any]]:
-    if isinstance(source, str | os.PathLike):
-        source = _read_table(Path(source).expanduser())
-    if isinstance(source, pd.DataFrame):
-        return _table_edges(source)
-    if not isinstance(source, Mapping | pd.Series):
-        raise TypeError(
-            f"hierarchy must be a child-to-parent mapping, table or file, or {CELL_ONTOLOGY!r}, "
-            f"not {type(source).__name__}."
-        )
-    for child, parent in source.items():
-        if not pd.api.types.is_scalar(parent):
-            raise TypeError(
-                f"hierarchy[{child!r}] is a {type(parent).__name__}. Map each child to its parent, "
-                "as in {'CD4 T': 'T cell', 'CD8 T': 'T cell'}."
-            )
-    return list(source.items())
-
-
-def _read_table(path: Path) -> pd.DataFrame:
-    if not path.is_file():
-        raise FileNotFoundError(f"hierarchy={str(path)!r} is neither a file nor {CELL_ONTOLOGY!r}.")
-    rows = rows_of(path)
-    # Without a header, the first row would be lost unnoticed. Rows above it are titles.
-    start = next((at for at, row in enumerate(rows) if "parent" in map(str.lower, row)), None)
-    if start is None:
-        raise ValueError(f"{path} has the columns {some(rows[0])}. Give it the header 'child,parent'.")
-    return pd.DataFrame(rows[start + 1 :], columns=rows[start])
-
-
-def _table_edges(table: pd.DataFrame) -> list[tuple[Any, Any]]:
-    columns = {str(name).strip().lower(): table[name] for name in table.columns}
-    if len(columns) != 2 and not {"child", "parent"} <= set(columns):
-        raise ValueError(f"hierarchy has the columns {some(table.columns)}. It needs two: 'child' and 'parent'.")
-    parents = columns.pop("parent", None)
-    children = columns.pop("child" if "child" in columns else next(iter(columns)))
-    return list(zip(children, columns.popitem()[1] if parents is None else parents, strict=True))
-
-
-def _ancestors(edges: list[tuple[Any, Any]]) -> dict[str, frozenset[str]]:
-    parents: dict[str, set[str]] = {}
-    for edge in dict.fromkeys(edges):
-        child, parent = ("" if pd.isna(name) else str(name) for name in edge)
-        if child:
-            parents.setdefault(child, set()).update({parent} - {"", child})
+    types = sorted(set(names))
+    if isinstance(source, str) and source == CELL_ONTOLOGY:
+        hierarchy = _cell_ontology()
+        absent = [name for name in types if hierarchy.node(name) not in hierarchy.above]
+        if absent == types:
+            check_types("hierarchy", hierarchy.above, types)
+        if absent:  # The ontology has a place for every type.
+            warn(f"The Cell Ontology has no term named {some(absent)}, so these stand alone. Use its names or ids.")
+        return hierarchy
     above: dict[str, frozenset[str]] = {}
-    for node in parents_first("hierarchy", parents):
-        direct = parents.get(node, set())
-        above[node] = frozenset(direct.union(*(above[parent] for parent in direct)))
-    return above
+    for node, parents in read_parents("hierarchy", source, types).items():
+        above[node] = frozenset(parents.union(*(above[parent] for parent in parents)))
+    check_types("hierarchy", above, types)
+    return Hierarchy(above)
 
 
 @functools.cache

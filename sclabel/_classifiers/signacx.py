@@ -22,7 +22,7 @@ from sclabel._kernels.group_stats import group_means
 from sclabel._kernels.neighbors import nearest
 from sclabel._kernels.ranksum import SortedRows, rank_sum_z, sort_genes
 from sclabel._kernels.sparse_rows import unit_rows
-from sclabel._kernels.type_tree import FIRST, SECOND, check_parents, split_types
+from sclabel._kernels.type_tree import FIRST, SECOND, as_tree, split_types
 from sclabel._kernels.variable_genes import variable_genes
 
 # The original's settings.
@@ -92,8 +92,7 @@ class SignacX(Learner):
             check_count(option, getattr(self, option))
         check_choice("smooth", self.smooth, (False, True))
         if self.tree is not None:
-            check_parents(self.tree)
-            object.__setattr__(self, "tree", dict(self.tree))  # The caller may go on to change theirs.
+            object.__setattr__(self, "tree", as_tree(self.tree))
 
     @property
     def adapts(self) -> bool:

@@ -28,8 +28,8 @@ NO_VALUE = frozenset({"", "-", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "n/a", "#
 _SAMPLE_CHARACTERS = 200_000
 _BYTES_PER_CELL = 100
 """A cell of a sheet, empty or not, on its way through calamine and pandas."""
-_UNSEEN = str.maketrans("\xa0\u202f\u2009\u2011\u2212", "   --", "\xad\u200b\u200e\u200f\u2060\ufeff")
-_NUMBER = re.compile(r"[-+<]?\s*(\d[\d.,'\u2019 ]*|[.,]\d+)(e[-+]?\d+)?%?|[-+]?inf(inity)?", re.IGNORECASE)
+_UNSEEN = str.maketrans("\xa0\u202f\u2009\u2011", "   -", "\xad\u200b\u200e\u200f\u2060\ufeff")
+_NUMBER = re.compile(r"[-+<\u2212]?\s*((\d[\d.,'\u2019 ]*|[.,]\d+)(e[-+\u2212]?\d+)?%?|inf(inity)?)", re.IGNORECASE)
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?"),
     ",": re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"),
@@ -180,7 +180,7 @@ def numbers(cells: Sequence[str], column: str, decimal: str) -> NDArray[np.float
 
 
 def _number(cell: str, column: str, decimal: str) -> float:
-    text = re.sub(r"[<'\u2019 ]", "", cell)
+    text = re.sub(r"[<'\u2019 ]", "", cell).replace("\u2212", "-")
     if _GROUPED[decimal].fullmatch(text):
         text = text.replace("," if decimal == "." else ".", "")
     try:
@@ -199,10 +199,17 @@ def _separator(text: str) -> str:
 
     lines = [line for line in text[:_SAMPLE_CHARACTERS].split("\n") if line.strip() and not line.startswith("# ")]
     sample = "\n".join(lines[:SAMPLE])
-    # Names hold spaces, so a space is on offer only where every line has one and nothing else could separate.
-    is_spaced = all(" " in line.strip() for line in lines[:SAMPLE]) and not set("\t,;") & set(sample)
-    dialect = Detector().detect(sample, delimiters=list("| " if is_spaced else "\t,;|"))
-    return (dialect and dialect.delimiter) or "\t"
+    # A cell may hold genes joined by one mark, and a name spaces. So only the marks that end a first cell are on offer.
+    ends = [re.match(r'(?:"[^"]*"|[^"\t,;|])*+(.?)( ?)', line) for line in lines[:SAMPLE]]
+    found = [end for end in ends if end and end[1] in set("\t,;|")]
+    marks = {end[1] for end in found if not end[2]} or {
+        end[1] for end in found
+    }  # A comma in prose has a space after it.
+    if 2 * sum("\t" in line.strip(" ") for line in lines[:SAMPLE]) > len(lines[:SAMPLE]) and "\t" in marks:
+        marks = {"\t"}
+    marks = marks or ({" "} if all(" " in line.strip() for line in lines[:SAMPLE]) else {"\t"})
+    dialect = Detector().detect(sample, delimiters=sorted(marks)) if len(marks) > 1 else None
+    return (dialect and dialect.delimiter) or min(marks)
 
 
 def _cells(text: str, separator: str) -> Iterable[list[str]]:

@@ -5,21 +5,19 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from sclabel._core.calls import Floats, Ints
-from sclabel._core.messages import some, warn
-from sclabel._core.options import parents_first
+from sclabel._core.messages import some
+from sclabel._core.parents import HierarchyLike, check_types, read_parents
 
 FIRST, SECOND = 1, -1
 
 
-def check_parents(parents: object) -> None:
-    """Refuse anything but a mapping from names to names, or to None, that has no circle."""
-    if not isinstance(parents, Mapping) or not all(
-        isinstance(child, str) and isinstance(parent, str | None) for child, parent in parents.items()
-    ):
-        raise TypeError(
-            "tree must map each child's name to its parent's, as in {'CD4 T': 'T cell', 'CD8 T': 'T cell'}."
-        )
-    parents_first("tree", {child: [parent] for child, parent in parents.items()})
+def as_tree(source: HierarchyLike) -> dict[str, str | None]:
+    """Return each name's parent, refusing a hierarchy in which one has several."""
+    parents = read_parents("tree", source)
+    if several := [name for name, above in parents.items() if len(above) > 1]:
+        raise ValueError(f"tree gives {some(several)} more than one parent. Keep one for each.")
+    named = source if isinstance(source, Mapping) else ()
+    return {name: min(above, default=None) for name, above in parents.items() if above or name in named}
 
 
 def split_types(types: Sequence[str], profiles: Floats, parents: Mapping[str, str | None]) -> Ints:
@@ -28,7 +26,8 @@ def split_types(types: Sequence[str], profiles: Floats, parents: Mapping[str, st
     The children of one parent, and the types without any, are joined by average linkage on the correlation between
     `profiles`. A type that is also a parent stands beside its children.
     """
-    _check_names(types, parents)
+    if parents:
+        check_types("tree", [*parents, *filter(None, parents.values())], types)
     centred = profiles - profiles.mean(axis=1, keepdims=True)
     centred /= np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), np.finfo(float).tiny)
     lineages = [_lineage(name, parents) for name in types]
@@ -42,18 +41,6 @@ def split_types(types: Sequence[str], profiles: Floats, parents: Mapping[str, st
         splits += _join(list(branches.values()), centred)
         waiting += [(branch, depth + 1) for branch in branches.values() if len(branch) > 1]
     return np.array(splits, dtype=np.int8).reshape(-1, len(types))
-
-
-def _check_names(types: Sequence[str], parents: Mapping[str, str | None]) -> None:
-    inner = set(parents.values())
-    absent = [name for name in types if name not in parents and name not in inner]
-    unknown = [name for name in parents if name not in types and name not in inner]
-    if parents and len(absent) == len(types):
-        raise ValueError(
-            f"tree has none of the types {some(types)}. It has {some(parents)}. Spell them as the labels do."
-        )
-    if absent and unknown:  # Either alone is usual: a type without a parent, or a tree made for more types.
-        warn(f"tree lacks the types {some(absent)}, which get no parent, and the reference lacks {some(unknown)}.")
 
 
 def _lineage(name: str, parents: Mapping[str, str | None]) -> tuple[str, ...]:

@@ -6,10 +6,10 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from sclabel._markers.genes import are_plain, restore_dates
+from sclabel._markers.documents import read_mapping
+from sclabel._markers.genes import are_plain, symbol_of_date
 from sclabel._markers.listings import assemble
 from sclabel._markers.markers import Markers, type_names
-from sclabel._markers.nested import read_mapping
 from sclabel._markers.read import read_markers
 
 MarkersLike: TypeAlias = Markers | Mapping[Any, Any] | pd.DataFrame | str | PathLike[str]
@@ -44,4 +44,4 @@ def _are_bare_lists(by_name: dict[str, Any]) -> bool:
         distinct = list(set().union(*by_name.values()))
     except TypeError:  # A list within a list.
         return False
-    return are_plain(distinct) and not restore_dates(distinct)
+    return are_plain(distinct) and not any(symbol_of_date(gene) for gene in distinct if not gene.isalnum())

@@ -4,20 +4,16 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
+from sclabel._core.messages import some, warn
+from sclabel._core.tables import NO_VALUE, SAMPLE, is_blank
+
 Signed = list[tuple[str, float]]
 """Genes with their weights, below 0 for a negative marker."""
-
-NO_VALUE = frozenset({"", "-", "\N{EN DASH}", "\N{EM DASH}", ".", "?", "n/a", "#n/a", "<na>", "none", "null"})
-"""In lower case, what stands in a cell without a value."""
-GENE_OR_NO_VALUE = frozenset({"na", "nan"})
-"""What R and pandas write for a missing value. Both are also genes of the fly, so the context decides."""
 
 GENE_LIKE = 0.5
 """The `likeness` from which a word may well be a gene."""
 CLEARLY = 0.2
 """A difference in `likeness` that tells genes from types: nearly one of its steps."""
-SAMPLE = 200
-"""Cells that are enough to tell what a column holds."""
 
 _MINUS = ("-", "\N{MINUS SIGN}", "\N{EN DASH}", "\N{SUPERSCRIPT MINUS}")
 _PLUS = ("+", "\N{SUPERSCRIPT PLUS SIGN}")
@@ -41,22 +37,20 @@ _DATES = [
 _LAST_IN_A_FAMILY = 15
 
 
-def is_blank(cell: str) -> bool:
-    """Tell whether a cell has no value, where NA cannot be a gene."""
-    return cell.lower() in NO_VALUE or cell.lower() in GENE_OR_NO_VALUE
-
-
 def split(cell: str) -> list[str]:
     """Return the genes that one cell lists, also where it holds a printed Python or R list."""
     if cell.isalnum():
-        return [] if cell.lower() in NO_VALUE else [cell]
+        return [] if cell.lower() in NO_VALUE or cell == "0" else [cell]
     if cell.startswith("c(") and cell.endswith(")"):
         cell = cell[2:-1]
     genes: list[str] = []
     for part in _JOINER.split(cell):
         name = part.strip().strip("[]{}'\" ")
         words = name.replace("/", " ").split()
-        genes += words if len(words) > 1 and all(_likeness(word) >= GENE_LIKE for word in words) else [name]
+        are_genes = len(words) > 1 and all(
+            _likeness(word) >= (GENE_LIKE if len(words) < 4 else CLEARLY) for word in words
+        )
+        genes += words if are_genes else [name]
     return [gene for gene in genes if gene.lower() not in NO_VALUE]
 
 
@@ -89,12 +83,27 @@ def likeness(cells: Iterable[str]) -> float:
     return sum(rates) / len(rates) if rates else 0.0
 
 
-def restore_dates(genes: Sequence[str]) -> dict[str, str]:
-    """Map each name that a spreadsheet made into a date to its symbol, in the letter case of the other genes."""
-    restored = {gene: symbol for gene in genes if not gene.isalnum() and (symbol := _symbol_of_date(gene))}
-    if restored and sum(gene.isupper() for gene in genes) * 2 < len(genes) - len(restored):
-        return {gene: symbol.capitalize() for gene, symbol in restored.items()}
-    return restored
+def stands_out(cell: str, genes: Sequence[str]) -> bool:
+    """Tell whether a cell is no gene, by its look or as a word in another letter case than the genes after it."""
+    if cell.isdigit():  # An Entrez id, or a count.
+        return not all(map(str.isdigit, genes))
+    in_their_case = any((cell.isupper(), cell.islower()) == (gene.isupper(), gene.islower()) for gene in genes)
+    return not likeness([cell]) or (cell.isalpha() and not cell.isupper() and bool(genes) and not in_their_case)
+
+
+def restore_dates(names: Iterable[str]) -> dict[str, str]:
+    """Map each name that a spreadsheet made into a date to its symbol, in the case of the other genes, and warn."""
+    genes = dict.fromkeys(names)
+    dates = {gene: symbol for gene in genes if not gene.isalnum() and (symbol := symbol_of_date(gene))}
+    if dates:
+        doubt = " MARCH1 and MARCH2 may have been MARC1 and MARC2." * bool({"MARCH1", "MARCH2"} & {*dates.values()})
+        if 2 * sum(map(str.isupper, genes)) < len(genes) - len(dates):
+            dates = {gene: symbol.capitalize() for gene, symbol in dates.items()}
+        warn(
+            f"A spreadsheet turned genes into dates: read {some(dates)} as {some(dates.values())}.{doubt} "
+            "Format the cells as text and retype these to be sure."
+        )
+    return dates
 
 
 def _without_suffix(gene: str, weight: float) -> tuple[str, float]:
@@ -104,7 +113,7 @@ def _without_suffix(gene: str, weight: float) -> tuple[str, float]:
 
 
 def _likeness(word: str) -> float:
-    if _symbol_of_date(word):
+    if symbol_of_date(word):
         return 1.0
     if not _SYMBOL.fullmatch(word) or _WORD_OR_TERM.search(word):
         return 0.25 if _OTHER_ID.fullmatch(word) else 0.0
@@ -115,7 +124,8 @@ def _likeness(word: str) -> float:
     return 0.75 if word.isupper() else GENE_LIKE
 
 
-def _symbol_of_date(name: str) -> str | None:
+def symbol_of_date(name: str) -> str | None:
+    """Return the gene that a spreadsheet shows as this date, if any."""
     for pattern in _DATES:
         if date := pattern.fullmatch(name):
             month, number = date["month"], int(date["day"])

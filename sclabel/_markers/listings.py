@@ -10,9 +10,10 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from sclabel._core.messages import logger, some, suggest, warn
-from sclabel._markers.genes import Signed, is_blank, restore_dates
+from sclabel._core.tables import is_blank
+from sclabel._markers.genes import Signed, restore_dates
+from sclabel._markers.headings import simplified
 from sclabel._markers.markers import Markers, check_n_sets
-from sclabel._markers.roles import simplified
 
 _SPECIES = {
     "human": r"humans?|hs|hsa|h(omo)?\W*sapiens|9606",
@@ -35,6 +36,10 @@ class Listing(NamedTuple):
     species: str = ""
     tissues: tuple[str, ...] = ()
     """From broad to narrow."""
+
+
+Found = list[Listing] | Markers
+"""What a reader finds: lists of genes, or a continuous signature."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +90,7 @@ def assemble(listings: list[Listing], *, keep_empty: bool = False) -> Markers:
     for name, listing in zip(_distinct_names(listings), listings, strict=True):
         pooled.setdefault(name, []).extend(listing.genes)
     check_n_sets(len(pooled))
-    dates = dates_as_genes(map(itemgetter(0), chain.from_iterable(pooled.values())))
+    dates = restore_dates(map(itemgetter(0), chain.from_iterable(pooled.values())))
     weights = {name: _first_weights(genes, dates) for name, genes in pooled.items()}
     empty = [name for name, genes in weights.items() if not genes]
     if len(empty) == len(pooled):
@@ -95,19 +100,6 @@ def assemble(listings: list[Listing], *, keep_empty: bool = False) -> Markers:
         report(f"Left out {some(empty)}, for which there are no markers.")
         weights = {name: genes for name, genes in weights.items() if genes}
     return Markers(weights, weights={name: genes for name, genes in weights.items() if set(genes.values()) != {1}})
-
-
-def dates_as_genes(genes: Iterable[str]) -> dict[str, str]:
-    """Return the symbols of the names that a spreadsheet made into dates, and warn of them."""
-    dates = restore_dates(list(dict.fromkeys(genes)))
-    if dates:
-        doubt = " MARCH1 and MARCH2 may have been MARC1 and MARC2."
-        doubtful = {"MARCH1", "MARCH2"} & {symbol.upper() for symbol in dates.values()}
-        warn(
-            f"A spreadsheet turned genes into dates: read {some(dates)} as {some(dates.values())}."
-            f"{doubt if doubtful else ''} Format the cells as text and retype these to be sure."
-        )
-    return dates
 
 
 def _first_weights(genes: Signed, renamed: dict[str, str]) -> dict[str, float]:

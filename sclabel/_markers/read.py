@@ -3,22 +3,22 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
+from itertools import pairwise, zip_longest
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 
-from sclabel._core.messages import logger, some, suggest, warn
+from sclabel._core.messages import heard, logger, some, suggest, warn
 from sclabel._core.options import check_choice, check_count
-from sclabel._markers import roles
-from sclabel._markers.layout import LAYOUTS, read_grid, read_table
-from sclabel._markers.listings import N_TOP, Hints, assemble, select
+from sclabel._core.tables import Rows, as_text, read_file, split_rows, tidy
+from sclabel._markers.documents import as_yaml, read_json, read_yaml
+from sclabel._markers.garnett import is_garnett, read_garnett
+from sclabel._markers.headings import TEST_RESULTS, as_table, find, is_header
+from sclabel._markers.layout import LAYOUTS, read_columns, read_grid, trimmed
+from sclabel._markers.listings import N_TOP, Found, Hints, assemble, select
 from sclabel._markers.markers import Markers
-from sclabel._markers.nested import is_garnett, read_garnett, read_json, read_named_lines
-from sclabel._markers.source import load, split_rows
-from sclabel._markers.table import Rows, Table, tidy
-from sclabel._markers.wide import Found, from_matrix
+from sclabel._markers.wide import from_matrix, read_lists
 
 _DEFAULT_SHEET_NAME = re.compile(r"(sheet|tabelle|feuil|hoja|foglio|blad|table) ?s?\d*", re.IGNORECASE)
 _JSON_START = re.compile(r'\s*(\{|\[\s*[][{"])')
@@ -39,8 +39,8 @@ def read_markers(
 ) -> Markers:
     """Read marker genes from a file, telling its kind from its content.
 
-    Reads GMT, GMX, JSON and Garnett files, and CSV, TSV or Excel tables that are long, wide, 0/1, continuous, hold
-    joined genes or give the results of a differential-expression test; also when compressed.
+    Reads GMT, GMX, JSON, YAML and Garnett files, and CSV, TSV or Excel tables that are long, wide, 0/1, continuous,
+    hold joined genes or give the results of a differential-expression test; also when compressed.
     :doc:`/marker-files` shows each kind. The arguments after `n_top` are needed only when an error asks for them.
 
     Parameters
@@ -92,8 +92,9 @@ def read_markers(
     file = _existing_file(path)
     try:
         return _finish(_read_file(file, hints, sheet), species, tissue)
-    except ValueError as error:
-        raise ValueError(f"Cannot read markers from {file.name!r}. {error}") from None
+    except (ValueError, TypeError, RecursionError) as error:
+        problem = "It is nested too deeply." if isinstance(error, RecursionError) else error
+        raise ValueError(f"Cannot read markers from {file.name!r}. {problem}") from None
 
 
 def _names(names: str | Iterable[str] | None) -> tuple[str, ...]:
@@ -124,41 +125,56 @@ def _existing_file(path: object) -> Path:
 
 
 def _read_frame(frame: pd.DataFrame, hints: Hints) -> Found:
-    names = [str(name) for name in frame.columns]
-    named = [name for name in names if len(name) > 1 and roles.find([name], "type", "weight", *roles.TEST_RESULTS)]
+    names = [" ".join(map(as_text, name)).strip() if isinstance(name, tuple) else as_text(name) for name in frame]
     # Numbers indexed by genes are the documented genes x types table, whatever the names look like.
     if (
         frame.index.inferred_type == "string"
         and all(map(pd.api.types.is_numeric_dtype, frame.dtypes))
-        and not (hints.type_column or hints.layout or roles.find([str(frame.index.name)], "type"))
-        and len(named) in {0, len(names)} - {1}
-        and not roles.find(names, "effect")
+        and not (hints.type_column or hints.layout or find([str(frame.index.name)], "type") or find(names, "effect"))
+        and len(find(names, "type", "weight", *TEST_RESULTS)) in {0, len(names)} - {1}
     ):
         return from_matrix(frame)
-    return read_table(Table.from_frame(frame), hints)
+    counts_rows = isinstance(frame.index, pd.RangeIndex) and frame.index.name is None
+    levels = [] if counts_rows else list(map(frame.index.get_level_values, range(frame.index.nlevels)))
+    names = [*(as_text(level.name) for level in levels), *names]
+    columns = [list(map(as_text, values.tolist())) for values in (*levels, *(values for _, values in frame.items()))]
+    return read_columns(as_table(zip(names, columns, strict=True)), hints)
 
 
 def _read_file(file: Path, hints: Hints, sheet: str | None) -> Found:
-    content = load(file)
-    if not isinstance(content, str):
-        return _read_workbook(content, hints, sheet)
+    suffixes = {suffix.lower() for suffix in file.suffixes[-2:]}
+    if suffixes & {".rds", ".rdata", ".rda"}:
+        raise ValueError(
+            "Only R reads this format. There, get the object with readRDS() or load(), then save a data frame with "
+            "write.csv(x, 'markers.csv') or a named list of genes with jsonlite::write_json(x, 'markers.json')."
+        )
+    text = read_file(file)
+    if not isinstance(text, str):
+        with heard():  # Sheets of one kind say the same.
+            return _read_workbook(text, hints, sheet)
     if sheet is not None:
         raise ValueError("It is text and has no sheets. Leave out `sheet=`.")
-    if re.match(r"(?i)\s*<(!doctype|html|\?xml)", content):
+    text = re.sub(r"(?m)^```\w*$", "", text) if "```" in text else text  # The fence of a pasted block.
+    if re.match(r"(?i)\s*<(!doctype|html|\?xml)", text):
         raise ValueError("It is a web page or XML. Download the table or GMT file itself, not the page that shows it.")
-    if re.match(r"\s*[\w.]+\s*(=|<-)\s*(\{|list\(|dict\()", content):
+    if re.match(r"\s*[\w.]+\s*(=|<-)\s*(\{|list\(|dict\()", text):
         raise ValueError("It is program code. Pass the dict itself as `markers`, or save it as JSON.")
-    by_suffix = next((kind for kind in ("gmt", "gmx") if f".{kind}" in map(str.lower, file.suffixes[-2:])), None)
-    if by_suffix and "\t" in content and not (hints.layout or hints.type_column or hints.gene_columns):
-        hints = replace(hints, layout=by_suffix)
+    is_set_file = bool(suffixes & {".gmt", ".gmx"}) and "\t" in text
+    if is_set_file and not (hints.layout or hints.type_column or hints.gene_columns):
+        rows = split_rows(text, "\t")
+        if ".gmt" in suffixes:
+            return read_lists([row for row in tidy(rows) if row[1:]], None, expected=True)
+        kept = trimmed(rows)
+        has_blank_row = not any(next((below for row, below in pairwise(rows) if any(row[1:])), ["x"]))
+        return read_lists(list(map(list, zip_longest(*kept, fillvalue=""))), None, expected=not has_blank_row)
     if hints.layout is None:
-        if file.suffix.lower() == ".json" or _JSON_START.match(content):
-            return read_json(content, hints)
-        if is_garnett(content):
-            return read_garnett(content)
-        if listings := read_named_lines(content):
-            return listings
-    return read_grid(split_rows(content), hints)
+        if ".json" in suffixes or _JSON_START.match(text):
+            return read_json(text, hints)
+        if is_garnett(text):
+            return read_garnett(text)
+        if (typed := as_yaml(text)) or suffixes & {".yaml", ".yml"}:
+            return read_yaml(typed or text, hints)
+    return read_grid(split_rows(text, "\t" if is_set_file else None), hints)
 
 
 def _read_workbook(sheets: dict[str, Rows], hints: Hints, sheet: str | None) -> Found:
@@ -180,7 +196,7 @@ def _read_workbook(sheets: dict[str, Rows], hints: Hints, sheet: str | None) -> 
         largest = max(errors, key=lambda name: len(sheets[name]), default=None)
         raise ValueError("It is empty." if largest is None else f"In sheet {largest!r}: {errors[largest]}")
     for name, problem in errors.items():
-        report = warn if any(map(roles.is_header, sheets[name][:10])) else logger.info
+        report = warn if any(map(is_header, sheets[name][:10])) else logger.info
         report(f"Left out sheet {name!r}. {problem}")
     if len(found) == 1:
         return next(iter(found.values()))

@@ -1,4 +1,4 @@
-"""Tables in which no column names the type: matrices, a column per type, and a row per type as in GMT."""
+"""Tables in which no column names the type: GMT and a row per type, GMX and a column per type, and matrices."""
 
 import re
 from collections.abc import Sequence
@@ -6,145 +6,119 @@ from itertools import repeat
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from sclabel._core.messages import some, warn
-from sclabel._markers import roles
+from sclabel._core.messages import notify, some
+from sclabel._core.tables import NO_VALUE, SAMPLE, Rows, decimal_mark, is_blank, is_numeric, numbers
 from sclabel._markers.genes import (
     CLEARLY,
     GENE_LIKE,
-    NO_VALUE,
-    SAMPLE,
     Signed,
     are_plain,
-    is_blank,
     likeness,
+    restore_dates,
     signed,
     split,
+    stands_out,
 )
-from sclabel._markers.listings import Hints, Listing, dates_as_genes
+from sclabel._markers.headings import Table
+from sclabel._markers.listings import Found, Hints, Listing
 from sclabel._markers.markers import Markers, check_n_sets
-from sclabel._markers.table import Rows, Table, is_numeric
 
-Found = list[Listing] | Markers
-"""What a reader finds: lists of genes, or a continuous signature."""
-
+_TICKS = dict.fromkeys(["true", "yes", "y", "x", "+", "\N{CHECK MARK}", "wahr", "vrai"], "1")
+_TICKS |= dict.fromkeys(["false", "no", "n", "falsch", "faux"], "0")
+_FILLERS = {"na", "desc", "custom", "manual", "set", "x", *NO_VALUE}
 _WEIGHTED_GENE = re.compile(r"([^,]*[^\d,][^,]*),(-?\d+(?:\.\d+)?)")
 """Enrichr's "CD3E,1.0"."""
 
 
+def read_lists(rows: Rows, layout: str | None, *, expected: bool = False) -> list[Listing]:
+    """Read lists that each start with their type's name and, in the layouts GMT and GMX, a description.
+
+    Without a `layout`, the second cells are descriptions if they look so or, where these are `expected`, unless
+    they are plainly genes.
+    """
+    check_n_sets(len({row[0] for row in rows}))
+    if nameless := [row for row in rows if not row[0].strip()]:
+        raise ValueError(f"The list of {some(filter(None, nameless[0]), 3)} has no name. Start it with the cell type.")
+    described = layout in {"gmt", "gmx"} or (layout is None and are_described(rows))
+    if expected and not described:
+        firsts = [row[1] for row in rows if row[1:]]
+        are_ids = len(set(firsts)) == 1 or all(re.search(r"\d{3}", first) for first in firsts)
+        recur = not {cell for row in rows for cell in row[2:]}.isdisjoint(firsts)
+        described = not recur and (are_ids or likeness(firsts) <= GENE_LIKE)
+        if likeness(firsts) >= GENE_LIKE:
+            notify(f"Took {some(firsts, 4)}, which follow the names, for {'descriptions' if described else 'genes'}.")
+    lists = [row[1 + described :] for row in rows]
+    # R and pandas bring lists to one length with NA. Elsewhere that is a gene.
+    if len(set(map(len, lists))) == 1 and all(all(cells[1:]) for cells in lists):
+        ends = [next((end for end in range(len(cells), 0, -1) if not is_blank(cells[end - 1])), 0) for cells in lists]
+        if max(ends) == len(lists[0]):
+            lists = [cells[:end] for cells, end in zip(lists, ends, strict=True)]
+    joined = not (described and (expected or layout)) or all(len(cells) < 2 for cells in lists)
+    return [Listing(row[0].strip(), _genes(cells, joined=joined)) for row, cells in zip(rows, lists, strict=True)]
+
+
+def are_described(rows: Rows) -> bool:
+    """Tell whether a description, rather than a gene, follows each name."""
+    rows = [row[:SAMPLE] for row in rows[:SAMPLE] if row[1:]]
+    if all(len(row) == 2 for row in rows):
+        return False
+    if len({row[1] for row in rows}) == 1 and (len(rows) > 2 or rows[0][1].lower() in _FILLERS):
+        return True
+    is_prose = (" " in first and " " not in "".join(rest) for _, first, *rest in rows)
+    is_other = (first in {"na", name} or stands_out(first, [*filter(None, rest)]) for name, first, *rest in rows)
+    return 2 * sum(map(max, is_prose, is_other)) > len(rows)
+
+
 def from_matrix(matrix: pd.DataFrame) -> Found:
     """Read genes x types numbers: members where all are 1, 0, -1 or missing, else a continuous signature."""
-    rows, columns = list(map(str, matrix.index)), list(map(str, matrix.columns))
+    genes, types = list(map(str, matrix.index)), list(map(str, matrix.columns))
     if (
-        len(columns) >= len(rows)
-        and not is_numeric(rows)
-        and likeness(rows) < CLEARLY
-        and likeness(columns) > GENE_LIKE
+        len(types) >= len(genes)
+        and not is_numeric(genes)
+        and likeness(types) > max(GENE_LIKE, likeness(genes) + 1.5 * CLEARLY)
     ):
-        matrix = matrix.T  # Plainly types x genes.
+        matrix, genes, types = matrix.T, types, genes  # Plainly types x genes.
     values = matrix.to_numpy(dtype=np.float64, na_value=np.nan)
     if not (np.isin(values, (-1, 0, 1)) | np.isnan(values)).all():
-        return Markers.from_signature(matrix.rename(index=dates_as_genes(map(str, matrix.index))))
-    genes = [str(gene) for gene in matrix.index]
+        return Markers.from_signature(matrix.rename(index=restore_dates(genes)))
     return [
-        Listing(str(name), [(genes[row], float(column[row])) for row in np.flatnonzero(abs(column) == 1)])
-        for name, column in zip(matrix.columns, values.T, strict=True)
+        Listing(name, [(genes[row], float(column[row])) for row in np.flatnonzero(abs(column) == 1)])
+        for name, column in zip(types, values.T, strict=True)
     ]
 
 
-def read_matrix(table: Table, labels: int, hints: Hints) -> pd.DataFrame | None:
-    """Return the numbers beside a column of labels, or None if there is text other than the genes' descriptions."""
-    about_genes = roles.find(table.names, "gene", "note")
-    positions = [i for i in range(len(table.names)) if i != labels and i not in about_genes]
-    if not positions or not all(table.names[i] and is_numeric(table.columns[i]) for i in positions):
-        return None
-    values = table.numbers(positions, hints.decimal)
-    cells = np.array([table.columns[i] for i in positions], dtype=object).T
-    if (cells == "+").any():  # Beside plus signs, a dash is a minus and not an empty cell.
-        values[np.isin(cells, ["-", "\N{MINUS SIGN}"])] = -1
-    names = table.columns[labels]
-    keep = np.array([name.lower() not in NO_VALUE for name in names], dtype=bool) & ~np.isnan(values).all(axis=1)
-    return pd.DataFrame(values, index=list(names), columns=[table.names[i] for i in positions])[keep]
+def as_matrix(table: Table, labels: str, columns: Sequence[str], hints: Hints) -> pd.DataFrame:
+    """Return the numbers of `columns` by the column of `labels`, without the rows that lack either."""
+    values = values_of(table, columns, hints)
+    keep = ~np.isnan(values).all(axis=1) & [name.lower() not in NO_VALUE for name in table[labels]]
+    return pd.DataFrame(values, index=list(table[labels]), columns=[name.strip() for name in columns])[keep]
 
 
-def read_columns(table: Table, *, described: bool = False) -> list[Listing]:
-    """Read a column of genes per type. In GMX files, which are `described`, a description heads each."""
-    if not all(table.names):
-        raise table.ambiguous("A column of genes has no heading.", "Put each cell type's name above its genes.")
-    columns = [list(column) for column in table.columns]
-    if described or (len(columns[0]) > 1 and _describes(table.names, columns)):
-        columns = [column[1:] for column in columns]
-    return [Listing(name, _genes(cells)) for name, cells in zip(table.names, _unpadded(columns), strict=True)]
+def holds_numbers(cells: Sequence[str], *, strictly: bool = False) -> bool:
+    """Tell whether most cells, or `strictly` all, hold numbers or ticks."""
+    if strictly:
+        return all(holds_numbers([cell]) for cell in set(cells))
+    return is_numeric(_TICKS.get(cell.lower(), cell) for cell in cells)
 
 
-def read_rows(rows: Rows, *, described: bool | None = None) -> list[Listing]:
-    """Read a row per type: its name, in GMT files a description, and its genes. None lets the content decide."""
-    check_n_sets(len({row[0] for row in rows}))
-    if nameless := [row for row in rows if not row[0]]:
-        raise ValueError(f"The row of {some(filter(None, nameless[0]), 3)} has no name. Start it with the cell type.")
-    names, lists = [row[0] for row in rows], [row[1:] for row in rows]
-    looks_described = _describes(names, lists)
-    if described and not looks_described and _recur([cells[0] for cells in lists if cells], lists):
-        warn(
-            f"Took {some(cells[0] for cells in lists if cells)} for descriptions, which GMT has in its second column. "
-            "If they are genes, pass `layout='rows'` to `read_markers`."
-        )
-    if looks_described if described is None else described:
-        lists = [cells[1:] for cells in lists]
-    joined = not described or all(len(cells) < 2 for cells in lists)
-    return [Listing(name, _genes(cells, joined=joined)) for name, cells in zip(names, _unpadded(lists), strict=True)]
+def values_of(table: Table, columns: Sequence[str], hints: Hints) -> NDArray[np.float64]:
+    """Return rows x columns as numbers. A tick is 1, and beside plus signs a dash is -1 and not an empty cell."""
+    ticks = _TICKS | ({"-": "-1", "\N{MINUS SIGN}": "-1"} if any("+" in table[name] for name in columns) else {})
+    cells = {name: [ticks.get(cell.lower(), cell) for cell in table[name]] for name in columns}
+    decimal = hints.decimal or decimal_mark(cell for column in cells.values() for cell in column)
+    return np.column_stack([numbers(column, name, decimal) for name, column in cells.items()])
 
 
-def _recur(firsts: list[str], lists: Rows) -> bool:
-    """Tell whether supposed descriptions are clearly genes: by their look, or since other sets list them."""
-    return likeness(firsts) > GENE_LIKE or not {cell for cells in lists for cell in cells[1:]}.isdisjoint(firsts)
-
-
-def _describes(names: Sequence[str], lists: Rows) -> bool:
-    """Tell whether the lists start with a description rather than with a gene."""
-    started = [(name, cells) for name, cells in zip(names[:SAMPLE], lists, strict=False) if cells]
-    if all(len(cells) == 1 for _, cells in started):
-        return False
-    if len({cells[0] for _, cells in started}) == 1 and (len(started) > 2 or _is_filler(started[0][1][0])):
-        return True
-    return 2 * sum(_is_description(name, cells) for name, cells in started) > len(started)
-
-
-def _is_filler(cell: str) -> bool:
-    return is_blank(cell) or cell.lower() in {"desc", "custom", "manual", "set", "x"}
-
-
-def _is_description(name: str, cells: list[str]) -> bool:
-    first, rest = cells[0], [cell for cell in cells[1:SAMPLE] if cell]
-    if first in {"na", name} or first.lower() in NO_VALUE:
-        return True
-    if " " in first and rest and not any(" " in cell for cell in rest):
-        return True
-    if first.isdigit():  # Entrez ids, or the size of the set.
-        return not all(map(str.isdigit, rest))
-    in_their_case = any((first.isupper(), first.islower()) == (cell.isupper(), cell.islower()) for cell in rest)
-    is_word = first.isalpha() and not first.isupper()
-    return likeness([first]) == 0 or (bool(rest) and is_word and not in_their_case)
-
-
-def _unpadded(lists: Rows) -> Rows:
-    """Drop the NAs with which R and pandas bring lists to one length. Elsewhere NA is a gene."""
-    if len({len(cells) for cells in lists}) != 1 or not all(map(all, (cells[1:] for cells in lists))):
-        return lists
-    ends = [next((end for end in range(len(cells), 0, -1) if not is_blank(cells[end - 1])), 0) for cells in lists]
-    return [cells[:end] for cells, end in zip(lists, ends, strict=True)] if max(ends) == len(lists[0]) else lists
-
-
-def _genes(cells: Sequence[str], *, joined: bool = True) -> Signed:
+def _genes(cells: Sequence[str], *, joined: bool) -> Signed:
     """Read cells that each hold a gene or, if `joined`, perhaps several."""
     if are_plain(cells):
         return list(zip(cells, repeat(1.0)))
     genes: Signed = []
     for cell in cells:
-        if cell.lower() in NO_VALUE:
-            continue
         if weighted := _WEIGHTED_GENE.fullmatch(cell):
             genes += signed([weighted[1]], float(weighted[2]))
-        else:
+        elif cell.lower() not in NO_VALUE:
             genes += signed(split(cell) if joined else [cell])
     return genes

@@ -52,6 +52,12 @@ def test_row_names_without_a_heading(read):
     assert read('"T" "B"\n"CD3D" 1 0\n"CD19" 0 2').to_dict("list") == {"": ["CD3D", "CD19"], "T": [1, 0], "B": [0, 2]}
 
 
+@pytest.mark.parametrize(("separator", "joiner"), ["\t,", ";,", ",;", ",|"])
+def test_joined_genes_are_no_columns(separator, joiner):
+    rows = [[name, joiner.join(f"CD{i}" for i in range(10))] for name in ("T cell", "B cell", "NK")]
+    assert tables.split_rows("".join(separator.join(row) + "\n" for row in rows))[:3] == rows
+
+
 def test_numbers_are_not_guessed(read):
     with pytest.raises(ValueError, match=r"'1,250'.*decimal="):
         read("gene;T\nCD4;1,250\nCD2;3")

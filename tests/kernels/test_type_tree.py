@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sclabel._kernels.type_tree import FIRST, SECOND, check_parents, split_types
+from sclabel._kernels.type_tree import FIRST, SECOND, as_tree, split_types
 
 TYPES = ("a", "b", "c", "d")
 PROFILES = np.array([[9, 8, 0, 0, 1], [8, 9, 0, 0, 1], [0, 0, 9, 5, 1], [0, 0, 5, 9, 1]], dtype=float)
@@ -27,7 +27,7 @@ def test_parents_decide_and_likeness_settles_the_rest(parents, expected):
 
 
 def test_a_misspelt_type_is_named():
-    with pytest.warns(UserWarning, match="lacks the types 'd'.*reference lacks 'D'"):
+    with pytest.warns(UserWarning, match="'D' where the labels have 'd'"):
         splits({"a": "x", "b": "x", "c": "y", "D": "y"})
     with pytest.raises(ValueError, match="none of the types"):
         splits({"A": "x"})
@@ -35,6 +35,6 @@ def test_a_misspelt_type_is_named():
 
 def test_other_things_than_trees_are_refused():
     with pytest.raises(ValueError, match="circle"):
-        check_parents({"a": "x", "x": "a"})
-    with pytest.raises(TypeError, match="each child's name"):
-        check_parents({"x": ["a", "b"]})
+        as_tree({"a": "x", "x": "a"})
+    with pytest.raises(TypeError, match="each child to its parent"):
+        as_tree({"x": ["a", "b"]})

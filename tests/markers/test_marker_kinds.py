@@ -90,6 +90,20 @@ SAME_MARKERS = {
     "B cell,0,0,0,1,1,0,0\nNK,0,0,0,0,0,1,1",
     "lines": joined("# Blood", "{type}: {genes}"),
     "YAML": joined("---", "{type}:\n  - {genes}", "\n  - "),
+    "YAML, records": joined(
+        "version: 2\ncell_types:", "  {type}:\n    markers: [{genes}]\n    description: a kind of cell"
+    ),
+    "YAML, a list": joined("", "- name: {type}\n  genes: [{genes}]"),
+    "YAML, beside notes": joined("source: PanglaoDB\nspecies: human", "{type}:\n  core: [{genes}]"),
+    "lines, indented": joined("", "  {type} = {genes}"),
+    "lines, genes below": joined("", "{type}:\n{genes}"),
+    "scGate": joined("name\tsignature", "{type}\t{genes}", ";"),
+    "scGate, a model": joined("levels\tuse_as\tname\tsignature", "level1\tnegative\t{type}\t{genes}", ";"),
+    "ASCT+B, short headings": joined("CT/1,BG/1,BG/1/ID,BG/2,BG/2/ID,BG/3", "{type},{genes}", ",HGNC:1,"),
+    "ScType, stray zeros": joined("tissueType,cellName,geneSymbolmore1,geneSymbolmore2", 'Blood,{type},"{genes}",')
+    + "\n,,,0" * 3,
+    "long, with citations": long("kind,gene,source", "{type},{gene},Smith {i}"),
+    "long, with counts": long("kind,gene,celltype_n_tissues,cells", "{type},{gene},{i},1{i}"),
     "Garnett": joined("# Blood", ">{type}\nexpressed: {genes} # why\nreferences: https://example.org,\ndoi\n", ",\n"),
     "JSON": json.dumps(BLOOD),
     "JSON, MSigDB": json.dumps(
@@ -291,6 +305,9 @@ def test_an_ambiguous_table_names_the_argument_that_settles_it(read, text, messa
         ("<!DOCTYPE html>\n<title>404: Not Found</title>", {}, "web page"),
         ("markers = {'B': ['CD19']}", {}, "program code"),
         ("type,gene", {}, "no rows"),
+        ("Sell\nCcr7\nLef1\nTcf7", {}, "Cannot tell"),
+        ("gene,source\nCD3D,Smith\nCD19,Jones", {}, "type_column="),
+        ("levels\tuse_as\tname\tsignature\nlevel1\tpositive\tTcell\t", {}, "master_table.tsv"),
         ("gene\nCD3D\nCD3E", {}, "type_column="),
         ("CD3D\nCD3E\nCD19", {}, "Cannot tell"),
         ("gene,p_val,avg_log2FC\nCD3D,0.1,2\nCD3E,0.2,1", {}, "type_column="),
@@ -310,8 +327,39 @@ def test_errors_name_the_cause(read, text, options, message):
         read(text, **options)
 
 
-def test_a_gmt_file_without_descriptions_does_not_lose_genes_silently(read):
-    text = joined("", "{type}\t{genes}", "\t")
-    with pytest.warns(UserWarning, match="'CD3D'.*layout='rows'"):
-        read(text, ".gmt")
-    assert read(text, ".gmt", layout="rows") == BLOOD
+@pytest.mark.parametrize(
+    ("kind", "old", "new", "suffix"),
+    [
+        ("GMT", "\thttps://example.org/a", "", ".gmt"),
+        ("GMT", "https://example.org/a", "PBMC", ".gmt"),
+        ("GMX", "na\tna\tna", "\t\t", ".gmx"),
+        ("GMX", "na\tna\tna\n", "", ".gmx"),
+    ],
+)
+def test_sets_keep_their_first_gene_with_or_without_descriptions(read, kind, old, new, suffix):
+    assert read(SAME_MARKERS[kind].replace(old, new), suffix) == BLOOD
+
+
+def test_the_columns_that_were_used_are_named(read, caplog):
+    read(DATABASE)
+    assert "types from 'cell_name', genes from 'Symbol', species from 'species'" in caplog.text
+
+
+def test_rows_without_a_type_are_left_out(read):
+    with pytest.warns(UserWarning, match="'PTPRC', in rows that name no cell type"):
+        assert read(long("gene,cell_type\nPTPRC,NA", "{gene},{type}")) == BLOOD
+
+
+def test_an_r_object_gets_the_commands_that_convert_it(read):
+    with pytest.raises(ValueError, match=r"readRDS\(\).*write\.csv"):
+        read("X", ".RData")
+
+
+def test_yaml_is_read_as_text_and_within_bounds(read):
+    assert read("007: [NO, ON, 915]\nB: {CD19: 2}", ".yaml").weights == {
+        "007": {"NO": 1, "ON": 1, "915": 1},
+        "B": {"CD19": 2},
+    }
+    nested = [f"n{i + 1}: &n{i + 1} [{', '.join([f'*n{i}'] * 9)}]" for i in range(12)]
+    with pytest.raises(ValueError, match="aliases"):
+        read("\n".join(["n0: &n0 [CD4]", *nested]), ".yaml")
