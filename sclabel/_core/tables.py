@@ -40,7 +40,7 @@ _GROUPED = {
 def read_table(path: Path, decimal: str | None = None) -> pd.DataFrame:
     """Read a large table under its header, with its columns of numbers as float64 and the others as text.
 
-    Titles, notes and empty rows or columns are left out. Row names are the first column, perhaps with the name "".
+    Titles, notes, totals and empty rows or columns are left out. Row names are a column, perhaps named "".
     """
     content = read_file(path, limits.MAX_TABLE_BYTES)
     separator = _separator(content) if isinstance(content, str) else ""
@@ -78,6 +78,8 @@ def read_table(path: Path, decimal: str | None = None) -> pd.DataFrame:
         table = pd.DataFrame(_padded(list(rows)[start + 1 :]), dtype=object)
     is_filled = (table.notna() & (table != "")).to_numpy()
     table = table[is_filled.sum(axis=1) >= min(2, max(sizes))]
+    if len(table) and is_total(list(map(as_text, table.iloc[-1]))):
+        table = table.iloc[:-1]
     columns = {}
     for at in np.flatnonzero(is_filled[table.index].any(axis=0)):
         if at in numeric and table[at].dtype.kind in "iuf":
@@ -109,7 +111,8 @@ def read_file(path: Path, limit: int | None = None) -> str | dict[str, Rows]:
     text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     if text is None or "\0" in str(text):
         raise ValueError("It is neither text nor an Excel workbook. Save it as CSV or .xlsx.")
-    return _plain(str(text)).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    lines = _plain(str(text)).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    return re.sub(r"(?m)^```\w*$", "", lines) if "```" in lines else lines  # The fence of a pasted block.
 
 
 def split_rows(text: str, separator: str | None = None) -> Rows:
@@ -132,6 +135,11 @@ def is_remark(row: Sequence[str]) -> bool:
     """Tell whether a row is a comment, or a line of prose such as a title or a source."""
     filled = [cell for cell in row if cell]
     return not filled or filled[0].startswith("# ") or (len(filled) == 1 and bool(re.search(r":| .* ", filled[0])))
+
+
+def is_total(row: Sequence[str]) -> bool:
+    """Tell whether a row sums up those above it."""
+    return row[0].lower() in {"total", "totals", "grand total", "sum"} and is_numeric(row[1:])
 
 
 def as_text(value: object) -> str:

@@ -1,6 +1,6 @@
 """Tables in which a column names the type: one gene or a list of genes per row, or the results of a test."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -63,7 +63,8 @@ def _filled_down(cells: Sequence[str]) -> Sequence[str]:
     # A few gaps are more likely oversights.
     if 4 * cells.count("") < len(cells) or not cells[0] or any(a == b != "" for a, b in pairwise(cells)):
         return cells
-    return list(accumulate(cells, lambda above, cell: cell or above))
+    filled: Iterator[str] = accumulate(cells, lambda above, cell: cell or above)
+    return list(filled)
 
 
 def _one_spelling(types: Sequence[str]) -> list[str]:

@@ -4,6 +4,7 @@ import os
 import re
 from itertools import combinations, permutations
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,7 @@ def ortholog_pairs(orthologs: Orthologs) -> list[tuple[Names, ...]]:
     return [way for pair in names for way in permutations(pair)]
 
 
-def _as_table(orthologs: Orthologs) -> pd.DataFrame:
+def _as_table(orthologs: Any) -> pd.DataFrame:
     """Return text under simplified headings, empty where a name is missing."""
     if isinstance(orthologs, str | os.PathLike):
         rows = read_rows(Path(orthologs).expanduser())
@@ -49,7 +50,7 @@ def _as_table(orthologs: Orthologs) -> pd.DataFrame:
         # A header or a title is a pair of names that no gene has, so it can stay.
         table = pd.DataFrame(rows, columns=header, dtype=object)
     else:
-        given = orthologs if isinstance(orthologs, pd.DataFrame) else pd.DataFrame(list(dict(orthologs or {}).items()))
+        given = orthologs if isinstance(orthologs, pd.DataFrame) else pd.DataFrame(list(dict(orthologs).items()))
         table = given.astype(object).map(as_text).astype(object)
     table = table.mask(table.isin([*NO_VALUE, "NA", "N/A", "None", "NULL"]), "")
     return table.set_axis([simplified(str(name)) for name in table.columns], axis=1)
@@ -58,7 +59,7 @@ def _as_table(orthologs: Orthologs) -> pd.DataFrame:
 def _mgi_pairs(table: pd.DataFrame, key: str) -> list[pd.DataFrame]:
     """Pair the genes of a homology class, which has a row for each gene of each species."""
     kinds = [name for name in ("symbol", "entrezgeneid") if name in table]
-    species = [rows for _, rows in table[table[key].str.isdigit()].groupby("commonorganismname", sort=False)]
+    species = [rows for _, rows in table[table[key] != ""].groupby("commonorganismname", sort=False)]
     pairs = []
     for first, second in combinations(species, 2):
         both = first[[key, *kinds]].merge(second[[key, *kinds]], on=key)

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from itertools import pairwise, zip_longest
 from os import PathLike
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from sclabel._core.tables import Rows, as_text, read_file, split_rows, tidy
 from sclabel._markers.documents import as_yaml, read_json, read_yaml
 from sclabel._markers.garnett import is_garnett, read_garnett
 from sclabel._markers.headings import TEST_RESULTS, as_table, find, is_header
-from sclabel._markers.layout import LAYOUTS, read_columns, read_grid, trimmed
+from sclabel._markers.layout import LAYOUTS, read_columns, read_gmx, read_grid
 from sclabel._markers.listings import N_TOP, Found, Hints, assemble, select
 from sclabel._markers.markers import Markers
 from sclabel._markers.wide import from_matrix, read_lists
@@ -154,7 +153,6 @@ def _read_file(file: Path, hints: Hints, sheet: str | None) -> Found:
             return _read_workbook(text, hints, sheet)
     if sheet is not None:
         raise ValueError("It is text and has no sheets. Leave out `sheet=`.")
-    text = re.sub(r"(?m)^```\w*$", "", text) if "```" in text else text  # The fence of a pasted block.
     if re.match(r"(?i)\s*<(!doctype|html|\?xml)", text):
         raise ValueError("It is a web page or XML. Download the table or GMT file itself, not the page that shows it.")
     if re.match(r"\s*[\w.]+\s*(=|<-)\s*(\{|list\(|dict\()", text):
@@ -164,9 +162,7 @@ def _read_file(file: Path, hints: Hints, sheet: str | None) -> Found:
         rows = split_rows(text, "\t")
         if ".gmt" in suffixes:
             return read_lists([row for row in tidy(rows) if row[1:]], None, expected=True)
-        kept = trimmed(rows)
-        has_blank_row = not any(next((below for row, below in pairwise(rows) if any(row[1:])), ["x"]))
-        return read_lists(list(map(list, zip_longest(*kept, fillvalue=""))), None, expected=not has_blank_row)
+        return read_gmx(rows, None)
     if hints.layout is None:
         if ".json" in suffixes or _JSON_START.match(text):
             return read_json(text, hints)

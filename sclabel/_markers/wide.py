@@ -92,7 +92,7 @@ def from_matrix(matrix: pd.DataFrame) -> Found:
 def as_matrix(table: Table, labels: str, columns: Sequence[str], hints: Hints) -> pd.DataFrame:
     """Return the numbers of `columns` by the column of `labels`, without the rows that lack either."""
     values = values_of(table, columns, hints)
-    keep = ~np.isnan(values).all(axis=1) & [name.lower() not in NO_VALUE for name in table[labels]]
+    keep = ~np.isnan(values).all(axis=1) & np.array([name.lower() not in NO_VALUE for name in table[labels]])
     return pd.DataFrame(values, index=list(table[labels]), columns=[name.strip() for name in columns])[keep]
 
 

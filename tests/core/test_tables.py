@@ -31,7 +31,7 @@ def read(tmp_path):
 @pytest.mark.parametrize("above", ["", "Means of all clusters\n\n", "# made in R\n"])
 def test_separators_titles_and_notes(read, separator, decimal, above):
     text = above + TABLE.to_csv(sep=separator, decimal=decimal, index=False, na_rep="NA")
-    assert_same(read(text + "\nSource: us\n"), TABLE)
+    assert_same(read(text + f"Total{separator}1{separator}2\n\nSource: us\n"), TABLE)
 
 
 @pytest.mark.parametrize("pack", [gzip.compress, lzma.compress, lambda data: bz2.compress(data, 1)])

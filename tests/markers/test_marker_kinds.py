@@ -340,6 +340,15 @@ def test_sets_keep_their_first_gene_with_or_without_descriptions(read, kind, old
     assert read(SAME_MARKERS[kind].replace(old, new), suffix) == BLOOD
 
 
+def test_a_short_first_set_is_no_title(read):
+    text = "Hepatocyte\tfrom a paper\tALB\nT\tfrom a book\t" + "\t".join(f"CD{i}" for i in range(9))
+    assert read(text, layout="gmt")["Hepatocyte"] == ["ALB"]
+
+
+def test_a_blank_row_of_descriptions_costs_no_gene(read):
+    assert read("T,B\n,\nCD3D,CD19\nCD2,CD22", layout="gmx") == {"T": ["CD3D", "CD2"], "B": ["CD19", "CD22"]}
+
+
 def test_the_columns_that_were_used_are_named(read, caplog):
     read(DATABASE)
     assert "types from 'cell_name', genes from 'Symbol', species from 'species'" in caplog.text
