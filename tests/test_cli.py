@@ -17,6 +17,7 @@ from scipy.io import mmwrite
 import sclabel as sl
 from sclabel._classifiers.registry import CLASSIFIERS
 from sclabel._cli import main, parser, reading
+from sclabel._cli.hdf5 import write_hdf5
 from sclabel._scorers.registry import SCORERS
 
 TRUTH = list(synthetic.counts().obs["cell_type"])
@@ -279,6 +280,7 @@ TABLES = {
     "ids and symbols": lambda means: means.rename_axis("symbol").reset_index().set_axis("ENSG" + means.index),
     "row numbers": lambda means: means.rename_axis("gene").reset_index(),
     "symbols last": lambda means: means.assign(symbol=means.index).set_axis("ENSG" + means.index),
+    "totals": lambda means: pd.concat([means, means.sum().to_frame("Total").T]).assign(Total=lambda t: t.sum(axis=1)),
     "featureCounts": lambda means: pd.DataFrame(
         {"Chr": 1, "Start": 10, "End": 900, "Strand": "+", "Length": 891}, means.index
     ).join(means),
@@ -290,6 +292,49 @@ def test_kinds_of_table(kind):
     means = sl.pp.cluster_means(synthetic.counts(), "cluster").to_df().T
     TABLES[kind](means).to_csv("means.tsv", sep="\t")
     assert list(best_types("annotate means.tsv markers.gmt")["best"]) == synthetic.TYPES * 2
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("gene,a,b\nCD3E,1,2\nCD14,,3\n", "'CD14' has no finite number in column 'a'"),
+        ("a,b\n0.5,2\n1,3\n", "column of genes"),
+    ],
+)
+def test_incomplete_table(folder, text, words):
+    (folder / "means.csv").write_text(text)
+    with pytest.raises(ValueError, match=words):
+        reading.read_data(folder / "means.csv")
+
+
+def test_an_interrupt_under_hdf5_waits_until_the_file_is_closed(folder):
+    opened = []
+
+    def write(file):
+        opened.append(file)
+        signal.raise_signal(signal.SIGINT)
+        file["values"] = np.ones(100_000)
+
+    with pytest.raises(KeyboardInterrupt):
+        write_hdf5(folder / "draft.h5", "w", write)
+    assert not opened[0]
+
+
+def test_hdf5_reads_back_what_it_could_not_write(folder):
+    resource = pytest.importorskip("resource")
+    limits, values, seen = resource.getrlimit(resource.RLIMIT_FSIZE), np.arange(100_000), []
+
+    def write(file):
+        file["values"] = values
+        seen.append(file["values"][:])
+
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_001, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            write_hdf5(folder / "draft.h5", "w", write)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    np.testing.assert_array_equal(seen, [values])
 
 
 def test_transposed_tables_in_a_transfer(capsys):

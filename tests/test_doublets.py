@@ -40,6 +40,13 @@ def test_evaluation_counts_a_doublet_as_unknown(adata):
     assert sl.get.metrics(adata).loc["given", "unknown"] == pytest.approx(2 / 3)
 
 
+def test_review_flags_doublets_and_consensus_counts_no_vote_for_them(adata):
+    sl.tl.review(adata, "given", "cluster")
+    assert sl.get.review(adata)["flags"].to_dict() == {"a": "", "b": "unknown, doublets", "c": "unknown, doublets"}
+    sl.tl.consensus(adata, ["given", "truth"])
+    assert list(adata.obs["consensus"]) == ["B", "Unknown", "Unknown"]
+
+
 def test_doublets_follow_their_rows():
     flags = np.zeros(2, dtype=bool)
     singlets = Calls(np.eye(2), np.arange(2), np.ones(2), np.zeros(2), flags, flags)

@@ -147,6 +147,16 @@ def test_format_1_is_checked_too():
         sl.get.labels(adata, "annotate")
 
 
+def test_format_2_opens_whole():
+    adata = ad.read_h5ad(DATA / "format_2" / "result.h5ad")
+    for key in ("cells", "clusters"):
+        table = sl.get.labels(adata, key)[["label", "best", "runner_up", "status"]].drop_duplicates()
+        assert table.to_numpy().tolist() == [["B", "B", "CD4", "assigned"], ["Unknown", "CD4", "B", "doublet"]]
+        assert list(sl.get.scores(adata, key).iloc[-1]) == [0.1, 0.5, 0.4]
+    assert list(sl.get.review(adata).index) == ["b", "a"]
+    assert list(sl.get.metrics(adata)["accuracy"]) == [0.5, 0.5]
+
+
 def test_a_saved_result_has_no_null_which_old_anndata_cannot_read(tmp_path):
     adata = synthetic.counts()
     sl.tl.transfer(adata, synthetic.counts(seed=1), "cell_type")

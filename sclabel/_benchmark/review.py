@@ -9,7 +9,7 @@ from sclabel._core.keys import UNKNOWN
 from sclabel._core.labels import Labels, cross_counts
 
 _NOTABLE = 0.25
-"""A cluster is flagged when this share of its cells is unknown, or has other labels than the cluster's."""
+"""A cluster is flagged when this share of its cells is unknown, is doublets, or has other labels than the cluster's."""
 _FEWEST_RARE = 3
 """One or two cells of another type are stray errors."""
 _RARE_SHARE = 0.1
@@ -35,6 +35,7 @@ def summarise(clusters: Groups, labels: Labels) -> tuple[pd.DataFrame, pd.DataFr
             "runner_up": runner_up,
             "runner_up_share": rivals.max(axis=1) / sizes,
             "unknown": shares[:, -1],
+            "doublet": np.bincount(clusters.codes[clustered], labels.doublet[clustered]) / sizes,
             "best": best,
             "confidence": np.bincount(clusters.codes[clustered], labels.confidence[clustered]) / sizes,
             "rare_types": [", ".join(f"{names[at]} ({counts[row, at]})" for at in rare[row]) for row in rows],
@@ -52,6 +53,7 @@ def doubtful_first(table: pd.DataFrame, contradicted: Bools) -> pd.DataFrame:
     flags = pd.DataFrame(
         {
             "unknown": (table["unknown"] >= _NOTABLE) | (table["label"] == UNKNOWN),
+            "doublets": table["doublet"] >= _NOTABLE,
             "mixed": (1 - table["agreement"] - table["unknown"] >= _NOTABLE) & (table["label"] != UNKNOWN),
             "rare type": table["rare_types"] != "",
             "markers": contradicted,

@@ -21,6 +21,8 @@ _ABOUT_GENES = re.compile(
     r"|(entrez|ncbi|hgnc)(gene)?(id)?|gene(id)?"
 )
 """Headings, in lower-case letters and digits, of numbers that describe genes, as in featureCounts' output."""
+_TOTALS = r"(?i)(grand |row |col|column )?(totals?|sums?):?|__\w+"
+"""Names of rows or columns that sum up others. HTSeq's begin with two underscores."""
 
 
 def read_expression(path: Path, decimal: str | None, genes: Iterable[str] = ()) -> ad.AnnData:
@@ -30,8 +32,8 @@ def read_expression(path: Path, decimal: str | None, genes: Iterable[str] = ()) 
     """
     table = read_table(path, decimal)
     describes = _describes_rows(table)
-    about, values = table.loc[:, describes], table.loc[:, ~describes]
-    if values.isna().all(axis=None) or "" in values.columns:
+    about, values = table.loc[:, describes], table.loc[:, ~describes & ~table.columns.str.fullmatch(_TOTALS)]
+    if not describes.any() or values.isna().all(axis=None) or "" in values.columns:
         raise ValueError("a table needs a column of genes, then numbers for each cluster, under one row of headings.")
     texts_first = np.argsort([dtype.kind == "f" for dtype in about.dtypes], kind="stable")
     about = about.iloc[:, texts_first].map(lambda cell: "" if as_text(cell).lower() in NO_VALUE else as_text(cell))
@@ -40,8 +42,13 @@ def read_expression(path: Path, decimal: str | None, genes: Iterable[str] = ()) 
         names = names.where(names != "", about.iloc[:, at])
     rows = about.set_axis(pd.Index(names.to_numpy(dtype=object))).iloc[:, 1:]
     rows = rows.loc[:, ~rows.columns.duplicated() & (rows.columns != "")]
-    kept = ((names != "") & values.notna().any(axis=1)).to_numpy()
+    kept = ((names != "") & ~names.str.fullmatch(_TOTALS) & values.notna().any(axis=1)).to_numpy()
     rows, columns, matrix = rows[kept], pd.DataFrame(index=values.columns), values.to_numpy()[kept]
+    if len(gaps := np.argwhere(~np.isfinite(matrix))[:1]):
+        raise ValueError(
+            f"row {rows.index[gaps[0, 0]]!r} has no finite number in column {columns.index[gaps[0, 1]]!r}. Fill such "
+            "cells, with 0 where nothing was detected, or delete their rows."
+        )
     if len(rows.columns):
         notify(f"The columns {some(about.columns)} of {path.name} describe its rows, and are not read as expression.")
     if _n_found(columns, genes) > _n_found(rows, genes):
@@ -65,7 +72,8 @@ def _describes_rows(table: pd.DataFrame) -> np.ndarray:
     if "start" in headings:  # Alone, End is a name for endothelial cells.
         describes |= np.isin(headings, ["end", "stop"])
     # A first column of numbers holds row numbers or ids, unless the names come after the values.
-    describes[0] |= not headings[0] or not describes.any() or is_text[1:2].any()
+    if not describes[0] and (not headings[0] or not describes.any() or is_text[1:2].any()):
+        describes[0] = (table.iloc[:, 0].dropna() % 1 == 0).all()
     return describes
 
 

@@ -4,12 +4,14 @@ HDF5 cannot close a file after a write has failed, and crashes the process when 
 """
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal
 
 import h5py
+
+_PAGE = 2**16
 
 
 def write_hdf5(path: Path, mode: Literal["w", "r+"], write: Callable[[h5py.File], None]) -> None:
@@ -34,9 +36,12 @@ def write_hdf5(path: Path, mode: Literal["w", "r+"], write: Callable[[h5py.File]
 
 
 class _DeferringFile(io.FileIO):
-    """A file that keeps its first error in `error`, and from then on only pretends to write."""
+    """A file that keeps its first error in `error`. Later writes go to memory, since HDF5 reads them back."""
 
-    error: OSError | None = None
+    def __init__(self, path: Path, mode: str) -> None:
+        super().__init__(path, mode)
+        self.error: OSError | None = None
+        self._pages: dict[int, bytearray] = {}
 
     def write(self, data: Any, /) -> int:
         left = whole = memoryview(data).cast("B")
@@ -45,7 +50,30 @@ class _DeferringFile(io.FileIO):
                 left = left[super().write(left) :]
         except OSError as error:
             self.error = error
+        for in_memory, part in self._by_page(left):
+            in_memory[:] = part
         return len(whole)
+
+    def readinto(self, buffer: Any, /) -> int | None:
+        if self.error is None:
+            return super().readinto(buffer)
+        whole = memoryview(buffer).cast("B")
+        for in_memory, part in self._by_page(whole):
+            part[:] = in_memory
+        return len(whole)
+
+    def _by_page(self, data: memoryview) -> Iterator[tuple[memoryview, memoryview]]:
+        """Pair each part of `data` with its place in the copy of a page of the file, and move on past it."""
+        position = self.tell()
+        while data:
+            page, start = divmod(position, _PAGE)
+            if page not in self._pages:
+                self.seek(page * _PAGE)
+                self._pages[page] = bytearray(self.read(_PAGE).ljust(_PAGE, b"\0"))
+            size = min(len(data), _PAGE - start)
+            yield memoryview(self._pages[page])[start : start + size], data[:size]
+            data, position = data[size:], position + size
+        self.seek(position)
 
     def truncate(self, size: int | None = None, /) -> int:
         try:

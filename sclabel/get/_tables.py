@@ -84,7 +84,7 @@ def _counted_again(adata: AnnData, key: str, stored: pd.DataFrame) -> dict[str, 
             f"Cells were dropped since {key!r} was made, and a cluster of {params['groupby']!r} now has another label "
             "than the one whose markers were checked. Run sl.tl.review again."
         )
-    table = table.join(stored.drop(columns=[*table.columns, "flags", "doubt"]))
+    table = table.join(stored.drop(columns=[*table.columns, "flags", "doubt"], errors="ignore"))
     contradicted = stored["flags"].str.contains("markers").to_numpy(dtype=bool)
     return {"clusters": doubtful_first(table, contradicted), "composition": composition}
 
