@@ -20,8 +20,8 @@ Orthologs = Mapping[str, str] | pd.DataFrame | str | os.PathLike[str] | None
 NOT_FOUND = -1
 VAR_NAMES = "var_names"
 
-_CLEARLY = 1.2
-"""A later pair of columns must match this many times as many genes, since symbols and ids always differ in a few."""
+_JOINERS = "|_:; -"
+"""What joins a symbol to a genome or an id, as in ``GRCh38_CD3E`` or ``ENSG00000198851|CD3E``."""
 _ENSEMBL_VERSION = re.compile(r"^(ENS[A-Z]*\d+)\.\d+$", re.MULTILINE)
 _R_PREFIX = re.compile(r"^X(?=\d)", re.MULTILINE)
 _PUNCTUATION = str.maketrans(dict.fromkeys("-_/:()+@ ", "."))
@@ -70,17 +70,62 @@ def match_genes(var: pd.DataFrame, wanted: pd.DataFrame, pairs: Sequence[tuple[N
 
     `pairs` are the ways to read an orthologue table, each from one column to another.
     """
+    ours, theirs = _spellings(var), _spellings(wanted)
+    best = _best_match(ours, theirs, pairs)
+    if not pairs or _translates(best, ours[best.column]):
+        return best
+    # Among several references, one may be of the data's own species.
+    plain = _best_match(ours, theirs, ())
+    listed = any(len(_match(old, plain.names, "", "").measured) for old, _ in pairs if len(old))
+    if not listed or 2 * len(plain.respelt) >= len(plain.measured):
+        example = next((f"{old[-1]!r} to {new[-1]!r}" for old, new in pairs if len(old)), "nothing")
+        raise ValueError(
+            f"orthologs translates no gene of the data into one that is wanted. It maps, for one, {example}; the data "
+            f"has {describe_names(plain.names)}, and the other side {describe_names(theirs[VAR_NAMES])}. "
+            "Pass a table with a column for each of these, or leave orthologs= out."
+        )
+    return plain
+
+
+def _best_match(ours: dict[str, Names], theirs: dict[str, Names], pairs: Sequence[tuple[Names, ...]]) -> Match:
+    """Try each pair of identifiers. Of those that match equally many genes, the first counts."""
     best: Match | None = None
-    columns = itertools.product(identifiers(wanted).items(), identifiers(var).items())
-    for (wanted_column, theirs), (column, ours) in columns:
-        spellings = [_translate(ours, *pair) for pair in pairs if len(pair[0])] or [ours]
-        matches = (_match(names, theirs, column, wanted_column) for names in spellings)
+    for (wanted_column, wanted), (column, names) in itertools.product(theirs.items(), ours.items()):
+        translations = [_translate(names, *pair) for pair in pairs if len(pair[0])] or [names]
+        matches = (_match(translated, wanted, column, wanted_column) for translated in translations)
         match = max(matches, key=lambda match: 2 * len(match.measured) - len(match.respelt))
-        if best is None or len(match.measured) > _CLEARLY * _merit(best):
+        if best is None or _merit(match) > _merit(best):
             best = match
-        if _CLEARLY * _merit(best) > min(len(var), len(wanted)):
+        if _merit(best) == min(len(names), len(wanted)):
             break
     return best  # type: ignore[return-value]
+
+
+def _translates(match: Match, stored: Names) -> bool:
+    """Whether the table gave any matched gene its name, rather than leaving it as it was."""
+    matched = pd.Index(match.names, dtype=object).isin(match.found[match.measured])
+    return bool((match.names != stored)[matched].any())
+
+
+def _spellings(var: pd.DataFrame) -> dict[str, Names]:
+    """Return the `identifiers` and then, of those that join two things, each part that could name genes."""
+    whole = identifiers(var)
+    return whole | {f"the {side} part of {column}": part for column in whole for side, part in _parts(whole[column])}
+
+
+def _parts(names: Names) -> list[tuple[str, Names]]:
+    sample = names[:: max(1, len(names) // 200)]
+    joiner = next((joiner for joiner in _JOINERS if np.mean([joiner in name for name in sample]) > 0.8), None)
+    if joiner is None:
+        return []
+    halves = [(head, tail.strip(f"{joiner}()") or head) for head, _, tail in (name.partition(joiner) for name in names)]
+    parts = zip(("first", "last"), np.array(halves, dtype=object).T, strict=True)
+    found = [(side, part) for side, part in parts if _could_name_genes(part) and not part[0].isdigit()]
+    return found + [(f"{inner} part of the {side}", piece) for side, part in found for inner, piece in _parts(part)]
+
+
+def _could_name_genes(values: Names) -> bool:
+    return bool(len(set(values)) > (values != "").sum() / 2)
 
 
 def identifiers(var: pd.DataFrame) -> dict[str, Names]:
@@ -90,7 +135,7 @@ def identifiers(var: pd.DataFrame) -> dict[str, Names]:
     for name, column in var.items():
         if not pd.api.types.is_numeric_dtype(column) and pd.api.types.infer_dtype(column.to_numpy()) == "string":
             values = column.to_numpy(dtype=object, na_value="")
-            if len(set(values)) > (values != "").sum() / 2:
+            if _could_name_genes(values):
                 found[f"var[{name!r}]"] = np.where(values != "", values, index)
     return found
 
@@ -112,7 +157,7 @@ def describe_names(names: Names) -> str:
 
 
 def _merit(match: Match) -> int:
-    return 0 if _are_positions(match.names) else len(match.measured)
+    return 0 if _are_positions(match.names) else len(set(match.found[match.measured]))
 
 
 def _are_positions(names: Names) -> bool:

@@ -17,13 +17,15 @@ from sclabel._core.cells import Cells
 from sclabel._core.columns import check_anndata, in_memory
 from sclabel._core.convert import DROPPED, Converter
 from sclabel._core.messages import logger, notify, some, suggest, warn
-from sclabel._core.scale import Values, recognise
+from sclabel._core.scale import TELLING_GENES, Values, recognise
 from sclabel._core.source import Source
-from sclabel._core.storage import Matrix, by_rows, is_dask, read_rows, spread_rows
+from sclabel._core.storage import Matrix, by_rows, is_dask, read_rows, row_lengths, spread_rows
 from sclabel._core.threads import count_threads
 
 _SAMPLE_RUNS, _RUN_ROWS = 6, 16
 """The scale is judged on a few runs of rows, spread over the matrix because it may join several samples."""
+_FILTERED = "feature_is_filtered"
+"""CELLxGENE's mark for genes that were set to zero in ``X``."""
 _FEATURE_COLUMNS = ("feature_types", "feature_type", "modality")
 _NOT_RNA = (
     "antibod|antigen|crispr|guide|multiplex|hashtag|hashing|custom|peak|chromatin|protein exp"
@@ -39,10 +41,10 @@ class Expression:
     matrix: Matrix
     name: str
     var: pd.DataFrame
+    rna: Bools
     used: Bools
     """The features to read: RNA, and measured."""
     rows: Ints
-    n_non_rna: int
     values: Values
     row_values: float
     n_threads: int
@@ -69,6 +71,16 @@ class Expression:
         return cells.select(columns[genes]), genes
 
     @property
+    def n_non_rna(self) -> int:
+        """The number of antibodies, guides, peaks and the like."""
+        return int((~self.rna).sum())
+
+    @property
+    def n_filtered(self) -> int:
+        """The number of genes that count as not measured."""
+        return int((self.rna & ~self.used).sum())
+
+    @property
     def precision(self) -> type[np.floating[Any]]:
         """The smaller float type that holds the stored values exactly."""
         return np.float32 if np.can_cast(self.matrix.dtype, np.float32) else np.float64
@@ -83,7 +95,10 @@ def open_expression(
     as_given: bool = False,
     want_counts: bool = False,
 ) -> Expression:
-    """Choose the matrix by the one rule: `layer` if given; else ``X``; else, if that is scaled, a layer or ``.raw``.
+    """Choose the matrix by the one rule: `layer` if given; else ``X``; else a layer or ``.raw``.
+
+    ``X`` gives way if it is scaled, or to a matrix with all its genes whose scale is certain where its own is not, or
+    that still has the genes which CELLxGENE set to zero in it.
 
     With `as_given`, scaled values will do as a last resort. With `want_counts`, counts go before other usable values.
     """
@@ -97,16 +112,32 @@ def open_expression(
     chosen = first = next(opened)
     if not first.values.usable or "X" not in slots or (want_counts and first.values.kind != "counts"):
         chosen = max([first, *opened], key=functools.partial(_merit, want_counts=want_counts))
+    elif not first.values.certain or first.n_filtered:
+        rivals = (other for other in opened if _is_better(other, first))
+        chosen = max(rivals, key=functools.partial(_merit, want_counts=want_counts), default=first)
     if not chosen.values.usable:
         chosen = first
         _check_scaled(first, as_given=as_given, explicit=layer is not None)
     if chosen is not first or (layer is None and "X" not in slots):
-        reason = f"{first.name} holds {first.values}" if "X" in slots else f"{owner}.X is None"
+        reason = _shortcoming(first) if "X" in slots else f"{owner}.X is None"
         notify(f"{reason}, so sclabel uses the {chosen.values} in {chosen.name}. layer= chooses another matrix.")
     logger.info("%s holds %s.", chosen.name, chosen.values)
-    if not chosen.used.all():
-        notify(f"Left out {(~chosen.used).sum():,} features that are not RNA: {some(chosen.var.index[~chosen.used])}.")
+    if chosen.n_non_rna:
+        notify(f"Left out {chosen.n_non_rna:,} features that are not RNA: {some(chosen.var.index[~chosen.rna])}.")
+    if chosen.n_filtered:
+        notify(f"{_shortcoming(chosen)}. They count as not measured.")
     return chosen
+
+
+def _is_better(other: Expression, first: Expression) -> bool:
+    is_fit = other.values.certain and all(_merit(other, want_counts=False)[:2])
+    return is_fit and other.used.sum() >= first.used.sum() + first.values.certain
+
+
+def _shortcoming(expression: Expression) -> str:
+    if expression.n_filtered and expression.values.usable:
+        return f"{expression.name} has zeros in place of the {expression.n_filtered:,} genes in var[{_FILTERED!r}]"
+    return f"{expression.name} {'holds' if expression.values.certain else 'only seems to hold'} {expression.values}"
 
 
 def _slots(adata: AnnData) -> dict[str, Callable[[], Matrix]]:
@@ -140,24 +171,34 @@ def _inspect(matrix: Matrix, var: Any, name: str, uns: Any, n_threads: int) -> E
     if not rna.any():
         raise ValueError(f"{name} has no genes among its {len(var):,} features. sclabel needs RNA expression.")
     noted = uns.get("log1p")
-    base = noted.get("base") if isinstance(noted, dict) else None
-    judge = functools.partial(_judge, rna=rna, declared_base=base and float(base), was_scaled="std" in var.columns)
+    base = float(noted.get("base") or np.e) if isinstance(noted, dict) else None
+    judge = functools.partial(_judge, rna=rna, declared_base=base, was_scaled="std" in var.columns)
     matrix = by_rows(matrix, n_threads)
-    rows = spread_rows(matrix.shape[0], _SAMPLE_RUNS, _RUN_ROWS)
+    rows = _telling_rows(matrix)
     if is_dask(matrix):
-        [(values, row_values)] = tasks.compute(tasks.run_tasks(judge, matrix, rows, (), min_rows=len(rows)))
+        [(values, row_values, seen)] = tasks.compute(tasks.run_tasks(judge, matrix, rows, (), min_rows=len(rows)))
     else:
         runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
-        values, row_values = judge([(matrix, run, ()) for run in runs])
-    return Expression(
-        matrix, name, var, rna, np.arange(matrix.shape[0]), int((~rna).sum()), values, row_values, n_threads
-    )
+        values, row_values, seen = judge([(matrix, run, ()) for run in runs])
+    filtered = var[_FILTERED].isin([True]).to_numpy() if _FILTERED in var else ~rna
+    # The column describes X, but a layer may be a copy of X and .raw may have inherited the column.
+    used = rna if (seen & filtered).any() or not (rna & ~filtered).any() else rna & ~filtered
+    return Expression(matrix, name, var, rna, used, np.arange(matrix.shape[0]), values, row_values, n_threads)
+
+
+def _telling_rows(matrix: Matrix) -> Ints:
+    """Choose rows to judge the scale by. The nearly empty ones, which an unfiltered matrix is full of, say nothing."""
+    lengths = row_lengths(matrix)
+    if lengths is None or np.median(lengths) >= TELLING_GENES or lengths.max() < TELLING_GENES:
+        return spread_rows(matrix.shape[0], _SAMPLE_RUNS, _RUN_ROWS)
+    rows = np.flatnonzero(lengths >= TELLING_GENES)
+    return rows[spread_rows(len(rows), _SAMPLE_RUNS, _RUN_ROWS)]
 
 
 def _judge(
     pieces: list[tasks.Piece], *, rna: Bools, declared_base: float | None, was_scaled: bool
-) -> tuple[Values, float]:
-    """Return what the sample rows hold, and their mean number of values."""
+) -> tuple[Values, float, Bools]:
+    """Return what the sample rows hold, their mean number of values, and the genes that they detect."""
     runs = [
         sparse.csr_array(tuple(read_rows(matrix, rows, np.float64)), shape=(len(rows), len(rna)), copy=True)
         for matrix, rows, _ in pieces
@@ -168,27 +209,32 @@ def _judge(
     sample.eliminate_zeros()
     values = recognise(sample, declared_base=declared_base, was_scaled=was_scaled)
     # Features that are left out may have been part of each cell's total.
-    return values if rna.all() else replace(values, factor=None), row_values
+    values = values if rna.all() else replace(values, factor=None)
+    return values, row_values, np.bincount(sample.indices, minlength=len(rna)) > 0
 
 
 def _merit(expression: Expression, *, want_counts: bool) -> tuple[int, ...]:
-    """Order fall-back matrices: usable, not a part such as unspliced counts, more genes, counts, log values."""
+    """Order matrices: usable, not a part such as unspliced counts, certain, more genes, counts, log values."""
     kind = expression.values.kind
     usable = expression.values.usable and kind != "log_l2"
     whole = not any(part in expression.name.lower() for part in ("spliced", "ambiguous", "ambient", "velocity"))
     if want_counts:
         return usable, whole, kind == "counts"
-    return usable, whole, len(expression.var), kind == "counts", kind == "log"
+    return usable, whole, expression.values.certain, int(expression.used.sum()), kind == "counts", kind == "log"
 
 
 def _check_scaled(expression: Expression, *, as_given: bool, explicit: bool) -> None:
     seen = f"{expression.name} holds {expression.values}"
     if expression.values.kind == "scaled":
         seen += " (negative values or unit variance, as after sc.pp.scale or batch correction)"
+    elif expression.values.kind == "unclear":
+        seen += " (not whole counts, not normalised and not their logarithms; perhaps square roots or corrected counts)"
     if not explicit:
         seen += ", and no layer or .raw holds counts or log values"
     if not as_given:
         remedy = "Keep the counts before scaling, with adata.layers['counts'] = adata.X.copy(), or pass layer=."
+        if expression.values.kind == "unclear":
+            remedy = "Pass the counts with layer=. If these are counts, run sc.pp.normalize_total first."
         raise ValueError(f"{seen}. {remedy}")
     if not explicit:
         warn(f"{seen}. They are used as given, so absent genes cannot be told from low ones. layer='X' confirms this.")

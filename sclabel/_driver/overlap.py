@@ -14,7 +14,9 @@ from sclabel._core.options import check_count
 from sclabel._markers.orthologs import ortholog_pairs
 
 MIN_GENES = 50
-"""Below the smallest spatial panels."""
+"""So many genes do not match by accident, unless the lists are long."""
+_SMALLEST_PANEL, _PANEL_GENES, _PANEL_SHARE = 25, 15, 0.25
+"""A panel may share fewer: at least this many of its genes, and this share of them."""
 _ACCIDENTAL = 0.05
 """Different kinds of names still share a few, such as C3 or F5, but less than this share of the shorter list."""
 
@@ -81,7 +83,8 @@ def _check_enough(
     smaller, larger = sorted([len(match.names), len(wanted)])
     if min_genes is None:
         nameless = identifier_kind(match.names).startswith("positions") and smaller != larger
-        needed = max(min(MIN_GENES, 0.8 * larger), _ACCIDENTAL * smaller, np.inf if nameless else 1)
+        of_panel = max(_PANEL_GENES, _PANEL_SHARE * smaller) if smaller >= _SMALLEST_PANEL else MIN_GENES
+        needed = max(min(MIN_GENES, of_panel, 0.8 * larger), _ACCIDENTAL * smaller, np.inf if nameless else 1)
     else:
         check_count("min_genes", min_genes)
         needed = min_genes

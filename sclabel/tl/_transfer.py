@@ -64,7 +64,8 @@ def transfer(
     orthologs
         Pairs of gene names, for data from two species: a mapping, a two-column table or its path, in either direction.
     min_genes
-        The fewest shared genes to accept. By default 50, and 5% of the smaller side.
+        The fewest shared genes to accept. By default 50 and 5% of the smaller side or, for a panel of at least 25
+        genes, 15 and a quarter of it.
     key_added
         Where the result is stored.
     rng
