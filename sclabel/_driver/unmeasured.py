@@ -31,8 +31,11 @@ def lacks_expected(seen: Ints, expected: Floats) -> bool:
     if not expected[seen > 0].any():
         return bool(seen.any() and np.count_nonzero(expected) >= _FEWEST_GENES)
     expected = expected * (seen.sum() / expected[seen > 0].sum())
-    telling = expected >= _EXPECTED
-    return _has_gap(seen[telling], _GAP) and expected[telling & (seen == 0)].sum() > _LEAST_SHARE * expected.sum()
+    # Between studies, weak genes come and go. The gap may then show only among the stronger ones.
+    return any(
+        _has_gap(seen[telling], _GAP) and expected[telling & (seen == 0)].sum() > _LEAST_SHARE * expected[telling].sum()
+        for telling in (expected >= _EXPECTED, expected >= 8 * _EXPECTED)
+    )
 
 
 def is_mostly_padding(seen: Ints) -> bool:
@@ -95,6 +98,6 @@ def _grow(detected: Floats, members: Bools) -> Bools:
         outside = ~members
         shares = (hits * outside).sum(axis=1) / np.maximum(outside @ depths, 1)
         members = hits < _MEMBER * shares[:, None] * depths
-        members = members[(members.sum(axis=1) >= FEWEST_CELLS) & (shares > _LEAST_SHARE) & ~members.all(axis=1)]
+        members = members[(members.sum(axis=1) >= FEWEST_CELLS) & (shares > _LEAST_SHARE / 2) & ~members.all(axis=1)]
         members = members[np.unique([row.tobytes() for row in members], return_index=True)[1]]
     return members
