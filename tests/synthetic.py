@@ -48,3 +48,18 @@ def renamed(adata, names):
     adata = adata.copy()
     adata.var_names = list(names)
     return adata
+
+
+def with_droplets(adata, n_droplets, n_counts=8):
+    """Append empty droplets: a few counts each, drawn from the sum of all cells."""
+    ambient = np.asarray(adata.X.sum(axis=0), dtype=float).ravel()
+    rng = np.random.default_rng(0)
+    droplets = rng.multinomial(rng.poisson(n_counts, n_droplets), ambient / ambient.sum()).astype(np.float32)
+    obs = adata.obs.iloc[np.arange(adata.n_obs + n_droplets) % adata.n_obs]
+    obs.index = [*adata.obs_names, *(f"droplet{at}" for at in range(n_droplets))]
+    return AnnData(sparse.vstack([adata.X, sparse.csr_matrix(droplets)], format="csr"), obs=obs, var=adata.var.copy())
+
+
+def padded(adata, measured):
+    """Set all genes to zero but the `measured` ones."""
+    return with_matrix(adata, sparse.csr_matrix(adata.X.toarray() * measured))

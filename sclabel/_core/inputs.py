@@ -112,7 +112,7 @@ def open_expression(
     chosen = first = next(opened)
     if not first.values.usable or "X" not in slots or (want_counts and first.values.kind != "counts"):
         chosen = max([first, *opened], key=functools.partial(_merit, want_counts=want_counts))
-    elif not first.values.certain or first.n_filtered:
+    elif first.n_filtered or not (first.values.certain or as_given):
         rivals = (other for other in opened if _is_better(other, first))
         chosen = max(rivals, key=functools.partial(_merit, want_counts=want_counts), default=first)
     if not chosen.values.usable:

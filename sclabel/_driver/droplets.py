@@ -9,7 +9,8 @@ from sclabel._core.calls import Bools, Ints
 
 ENOUGH_GENES = 200
 """The usual quality threshold. A cell with this many genes in all is not shallow, however deep the others are."""
-_FEWEST_DROPLETS = 20
+_FEWEST_ROWS = 20
+"""Of either mode."""
 _LEAST_SHARE, _USUAL_SHARE = 0.25, 0.75
 """Fewer shallow rows are poor cells of a filtered matrix. In an unfiltered one, droplets are the great majority."""
 _TRANSCRIPTOME = 10_000
@@ -36,7 +37,7 @@ def find_droplets(depths: Ints, read: Callable[[Ints], csr_array]) -> Bools:
     while (rows := np.flatnonzero(~droplets & (depths > 0))).size and depths[rows].min() < ENOUGH_GENES:
         is_low = depths[rows] <= _valley(depths[rows])
         low, high = rows[is_low], rows[~is_low]
-        if not _are_many(len(low), len(rows)) or not len(high):
+        if not _are_many(len(low), len(rows)) or len(high) < _FEWEST_ROWS:
             break
         usual = np.median(depths[low])
         low = low[depths[low] < max(ENOUGH_GENES, _DROPLET_RANGE * usual)]
@@ -51,7 +52,7 @@ def find_droplets(depths: Ints, read: Callable[[Ints], csr_array]) -> Bools:
 
 
 def _are_many(n_shallow: int, n_rows: int) -> bool:
-    return n_shallow >= max(_FEWEST_DROPLETS, _LEAST_SHARE * n_rows)
+    return n_shallow >= max(_FEWEST_ROWS, _LEAST_SHARE * n_rows)
 
 
 def _valley(depths: Ints) -> int:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import synthetic
+from anndata import AnnData
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
@@ -13,6 +14,7 @@ from sclabel._kernels.group_stats import group_stats
 
 COUNTS = synthetic.counts()
 LOGS = synthetic.normalised(COUNTS).X.toarray()
+CORRECTION = np.random.default_rng(0).uniform(0.7, 1, LOGS.shape)
 
 
 def opened(adata):
@@ -88,3 +90,35 @@ def test_explicit_layer_wins_and_a_typo_gets_the_nearest_name():
     assert adata.uns["annotate"]["scale"] == "counts"
     with pytest.raises(KeyError, match="Did you mean 'counts'"):
         sl.tl.annotate(adata, synthetic.MARKERS, layer="count")
+
+
+def test_scaling_without_centring_gives_way_to_counts_without_scanpys_notes():
+    adata = synthetic.with_matrix(COUNTS, LOGS / LOGS.std(axis=0).clip(1e-9))
+    adata.layers["counts"] = COUNTS.X
+    assert open_expression(adata, None, 1).name == "adata.layers['counts']"
+    with pytest.raises(ValueError, match="scaled values"):
+        open_expression(adata, "X", 1)
+
+
+@pytest.mark.parametrize("transform", [np.sqrt, np.arcsinh, lambda counts: counts.clip(0, 8) * CORRECTION])
+def test_values_that_only_look_like_logs_are_refused(transform):
+    with pytest.raises(ValueError, match="unclear scale"):
+        opened(synthetic.with_matrix(COUNTS, transform(COUNTS.X.toarray())))
+
+
+def test_counts_that_were_shared_between_genes_are_linear():
+    counts = COUNTS.X.toarray().clip(0, 8) * np.where(CORRECTION < 0.8, CORRECTION, 1)
+    assert opened(synthetic.with_matrix(COUNTS, counts)).values.kind == "linear"
+
+
+def test_guessed_logs_are_used_unless_another_matrix_is_certain():
+    adata = synthetic.with_matrix(COUNTS, LOGS * CORRECTION)
+    assert str(opened(adata).values) == "log values (base e)"
+    adata.raw = COUNTS
+    assert open_expression(adata, None, 1).name == "adata.raw.X"
+
+
+def test_scale_of_a_matrix_that_is_mostly_blank_rows():
+    matrix = np.zeros((2000, synthetic.N_GENES), dtype=np.float32)
+    matrix[100:160] = LOGS
+    assert str(opened(AnnData(sparse.csr_array(matrix))).values) == "log values (base e)"
