@@ -182,8 +182,8 @@ def _likeliest_base(sample: csr_array, declared: float | None) -> float:
 
 
 def _is_square_root(sample: csr_array, rungs: Floats | None) -> bool:
-    """Whether the squares have equal totals, or their two lowest levels stand for one count and two."""
-    if rungs is not None and np.mean(np.abs((rungs[1] / rungs[0]) ** 2 - 2) < 1e-3) > 0.75:
+    """Whether the squares have equal totals, or their lowest levels stand for one count, two and three."""
+    if rungs is not None and np.mean(np.isclose((rungs[1:] / rungs[0]).T ** 2, [2, 3], atol=0.01)) > 0.7:
         return True
     return sample.shape[0] > 2 and _inequality(_totals(sample * sample, None)) < _SAME_TOTAL
 

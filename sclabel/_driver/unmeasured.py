@@ -33,7 +33,7 @@ def lacks_expected(seen: Ints, expected: Floats) -> bool:
     expected = expected * (seen.sum() / expected[seen > 0].sum())
     # Between studies, weak genes come and go. The gap may then show only among the stronger ones.
     return any(
-        _has_gap(seen[telling], _GAP) and expected[telling & (seen == 0)].sum() > _LEAST_SHARE * expected[telling].sum()
+        _has_gap(seen[telling], _GAP) and np.average(seen[telling] == 0, weights=expected[telling]) > _LEAST_SHARE
         for telling in (expected >= _EXPECTED, expected >= 8 * _EXPECTED)
     )
 
