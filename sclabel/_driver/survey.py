@@ -28,6 +28,8 @@ T = TypeVar("T")
 _SAMPLE_ROWS = (1024, 4096)
 """A tenth of the rows is sampled, within these bounds."""
 _RUN_ROWS = 16
+_FEW_SHALLOW = 0.01
+"""So few shallow rows are not worth a pass to find. They go along with the others, and are flagged afterwards."""
 _DASK_RUNS = 8
 """Each run of a dask array costs a whole chunk."""
 
@@ -39,7 +41,7 @@ class Block:
     expression: Expression
     """Cut to these rows and genes."""
     depths: Ints
-    """The genes that each row detects. Where a sample showed no shallow row, its median may stand in."""
+    """The genes that each row detects. Where a sample showed hardly any shallow row, its median may stand in."""
     droplets: Bools
     seen: Ints
     """For each stored feature, the number of sampled rows that detect it."""
@@ -163,7 +165,7 @@ def _depths(expression: Expression, rows: Ints, sampled: Ints) -> Ints:
     lengths = row_lengths(expression.matrix)
     if lengths is not None and np.array_equal(lengths[expression.rows[rows]], sampled):
         return lengths[expression.rows]
-    if sampled.min() >= ENOUGH_GENES:
+    if np.mean(sampled < ENOUGH_GENES) < _FEW_SHALLOW:
         return np.full(len(expression.rows), int(np.median(sampled)))
     return _features(expression).detected()[:, 1]
 
