@@ -45,6 +45,12 @@ def match_sets(expression: Expression, markers: Markers, *, orthologs: Orthologs
     wanted = pd.DataFrame(index=pd.Index(listed, dtype=object))
     match = match_genes(expression.var[expression.used], wanted, ortholog_pairs(orthologs))
     if len(match.measured) < max(1, _ACCIDENTAL * min(len(listed), len(match.names))):
+        if 2 * pd.Index(list(markers)).isin(match.names).sum() > len(markers):
+            raise TooFewGenesError(
+                f"The markers' types, {some(markers, 3)}, are genes of {expression.name}, and their genes, "
+                f"{some(listed, 3)}, are not. Swap the two: in a table with a row for each type, head the first "
+                "column, or name the index, 'cell_type'."
+            )
         raise TooFewGenesError(
             f"Only {len(match.measured):,} of {len(listed):,} marker genes are in {expression.name}. It has "
             f"{describe_names(match.names)}; the markers have {describe_names(listed)}. Put names of the same kind in "

@@ -14,7 +14,7 @@ from sclabel._markers.headings import Table, as_table, ask, best, find, is_heade
 from sclabel._markers.listings import Found, Hints
 from sclabel._markers.long import holds_signs, read_long
 from sclabel._markers.ranked import result_columns, stacked
-from sclabel._markers.wide import holds_numbers, read_lists
+from sclabel._markers.wide import are_ticks, holds_numbers, read_lists
 
 LAYOUTS = ("columns", "rows", "gmt", "gmx")
 
@@ -103,6 +103,7 @@ def read_columns(table: Table, hints: Hints, sheet: str | None = None, *, headed
 def _gene_columns(table: Table) -> list[str]:
     # Not ticks or counts, as under "positive" or "genes", nor prose, as under "Gene name".
     found = [name for name in find(table, "gene") if likeness(table[name]) or _are_names(table[name])]
+    found = [name for name in found if not are_ticks(table[name])]
     symbols = [name for name in found if not all(map(_ENSEMBL.fullmatch, table[name][:SAMPLE]))]
     if any(likeness(table[name]) >= GENE_LIKE for name in symbols):
         found = symbols

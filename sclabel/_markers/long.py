@@ -8,10 +8,10 @@ import numpy as np
 from sclabel._core.messages import logger, notify, some, warn
 from sclabel._core.tables import NO_VALUE, is_blank
 from sclabel._markers.genes import Signed, signed, split
-from sclabel._markers.headings import Table, find
+from sclabel._markers.headings import Table, find, rank
 from sclabel._markers.listings import Hints, Listing
 from sclabel._markers.ranked import result_columns, top_rows
-from sclabel._markers.wide import holds_numbers, values_of
+from sclabel._markers.wide import are_ticks, holds_numbers, values_of
 
 _FOR = {"positive", "pos", "+", "up", "upregulated"}
 _AGAINST = {"negative", "neg", "-", "\N{MINUS SIGN}", "down", "downregulated"}
@@ -94,7 +94,11 @@ def _weights(table: Table, n_rows: int, hints: Hints) -> tuple[list[float], list
     weights = values_of(table, given, hints)[:, 0] if given else np.ones(n_rows)
     weights[np.isnan(weights)] = 1.0
     against = (values_of(table, ticks, hints) == 1).any(axis=1) if ticks else np.zeros(n_rows, dtype=bool)
+    expressed = [name for name in table if rank(name, "gene") == 0]
+    expressed = [name for name in expressed if are_ticks(table[name]) or {*table[name]} == {"0", "1"}]
+    for name in expressed:
+        against |= values_of(table, [name], hints)[:, 0] == 0
     for name in directions:
         against |= [cell.lower() in _AGAINST or cell.lower() in _LOW for cell in table[name]]
-    used = [name for name in given + ticks + directions if any(table[name])]
+    used = [name for name in given + ticks + expressed + directions if any(table[name])]
     return np.where(against, -abs(weights), weights).tolist(), used

@@ -31,7 +31,7 @@ def ortholog_pairs(orthologs: Orthologs) -> list[tuple[Names, ...]]:
     elif "support" in headings and any(map(_HCOP_NAMES.fullmatch, headings)):
         pairs = _hcop_pairs(table)
     elif 2 <= table.shape[1] <= _MAX_COLUMNS:
-        pairs = [table.iloc[:, list(pair)] for pair in combinations(range(table.shape[1]), 2)]
+        pairs = [_namesakes_first(table.iloc[:, list(pair)]) for pair in combinations(range(table.shape[1]), 2)]
     else:
         raise ValueError(
             f"orthologs has {table.shape[1]} columns: {some(table.columns)}. Give it one for each species, "
@@ -75,6 +75,10 @@ def _hcop_pairs(table: pd.DataFrame) -> list[pd.DataFrame]:
     support = np.array([len(set(cell.split(","))) for cell in table["support"]])
     table = table.iloc[np.lexsort([*([_differ(*symbols)] if len(symbols) == 2 else []), -support])]
     return [table[[first, second]] for first, second in combinations(names, 2) if names[first] != names[second]]
+
+
+def _namesakes_first(pair: pd.DataFrame) -> pd.DataFrame:
+    return pair.iloc[np.argsort(_differ(pair.iloc[:, 0], pair.iloc[:, 1]), kind="stable")]
 
 
 def _differ(first: pd.Series, second: pd.Series) -> Names:

@@ -21,7 +21,7 @@ from sclabel._markers.genes import (
     split,
     stands_out,
 )
-from sclabel._markers.headings import Table
+from sclabel._markers.headings import Table, find
 from sclabel._markers.listings import Found, Hints, Listing
 from sclabel._markers.markers import Markers, check_n_sets
 
@@ -74,12 +74,16 @@ def are_described(rows: Rows) -> bool:
 def from_matrix(matrix: pd.DataFrame) -> Found:
     """Read genes x types numbers: members where all are 1, 0, -1 or missing, else a continuous signature."""
     genes, types = list(map(str, matrix.index)), list(map(str, matrix.columns))
-    if (
-        len(types) >= len(genes)
-        and not is_numeric(genes)
-        and likeness(types) > max(GENE_LIKE, likeness(genes) + 1.5 * CLEARLY)
-    ):
-        matrix, genes, types = matrix.T, types, genes  # Plainly types x genes.
+    is_stated = find([str(matrix.index.name)], "gene") or find([str(matrix.columns.name)], "type")
+    if not (is_stated or is_numeric(genes)) and (above := likeness(types)) > GENE_LIKE:
+        beside, is_prose = likeness(genes), 2 * sum(" " in name for name in genes) >= len(genes) > 0
+        if above > beside + 1.5 * CLEARLY and (len(types) >= len(genes) or is_prose):
+            matrix, genes, types = matrix.T, types, genes  # Plainly types x genes.
+        elif len(types) > len(genes) and above > beside - CLEARLY:
+            raise ValueError(
+                f"Cannot tell whether the genes are the rows, {some(genes, 3)}, or the columns, {some(types, 3)}. "
+                "Head the first column, or name the index, 'gene' or 'cell_type'."
+            )
     values = matrix.to_numpy(dtype=np.float64, na_value=np.nan)
     if not (np.isin(values, (-1, 0, 1)) | np.isnan(values)).all():
         return Markers.from_signature(matrix.rename(index=restore_dates(genes)))
@@ -93,7 +97,9 @@ def as_matrix(table: Table, labels: str, columns: Sequence[str], hints: Hints) -
     """Return the numbers of `columns` by the column of `labels`, without the rows that lack either."""
     values = values_of(table, columns, hints)
     keep = ~np.isnan(values).all(axis=1) & np.array([name.lower() not in NO_VALUE for name in table[labels]])
-    return pd.DataFrame(values, index=list(table[labels]), columns=[name.strip() for name in columns])[keep]
+    return pd.DataFrame(values, index=pd.Index(table[labels], name=labels), columns=[name.strip() for name in columns])[
+        keep
+    ]
 
 
 def holds_numbers(cells: Sequence[str], *, strictly: bool = False) -> bool:
@@ -101,6 +107,11 @@ def holds_numbers(cells: Sequence[str], *, strictly: bool = False) -> bool:
     if strictly:
         return all(holds_numbers([cell]) for cell in set(cells))
     return is_numeric(_TICKS.get(cell.lower(), cell) for cell in cells)
+
+
+def are_ticks(cells: Sequence[str]) -> bool:
+    """Tell whether a column says only yes or no."""
+    return any(cells) and all(cell.lower() in _TICKS for cell in cells if cell)
 
 
 def values_of(table: Table, columns: Sequence[str], hints: Hints) -> NDArray[np.float64]:
