@@ -7,7 +7,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 
 import sclabel as sl
 from sclabel._benchmark.subsample import draw
-from sclabel._driver.score import prepare_rows
+from sclabel._driver.score import prepare
 from sclabel._scorers.registry import SCORERS
 from sclabel._scorers.spec import GeneSets, Replicates, Scorer
 
@@ -58,7 +58,7 @@ def test_a_replicate_shrinks_the_listed_genes_but_not_a_signature():
 @pytest.mark.filterwarnings("ignore:.*marker genes are not in")  # Some are absent on purpose.
 def test_a_batch_is_scored_as_its_replicates_are_alone(adata, name):
     markers = MARKERS | {"A": [*MARKERS["A"], "absent", "g50-", "g51-"], "D": ["g60", "absent"]}
-    scoring = prepare_rows(adata, markers, groupby="cluster", layer=None, orthologs=None, n_jobs=1, rescale=False)
+    [scoring] = prepare(adata, markers, groupby="cluster", layer=None, orthologs=None, n_jobs=1, rescale=False).blocks
     scorer, rng, sets = SCORERS[name](), np.random.default_rng(0), scoring.matched.sets
     replicates = draw(sets, 50, 6, rng)
     alone = Scorer.replicate_scorer(scorer, scoring.rows, sets)(replicates, rng)

@@ -27,6 +27,8 @@ LabelColumns = str | Sequence[str]
 
 TINY_TYPE = 3
 """A type with fewer cells has no spread to learn from."""
+_FEW_CELLS = 0.05
+"""Types that make up less of a reference are not worth most of its genes."""
 _FEW_PROFILES = 10
 _MORE_THAN_A_CELL = 12_000
 """Even deep Smart-seq cells detect fewer genes."""
@@ -60,11 +62,11 @@ def prepare_reference(
     if len(columns) != len(named):
         raise ValueError(f"labels must name one column of obs, or one for each of the {len(named)} references.")
     names = [_labels(*item, column, rename or {}) for item, column in zip(named.items(), columns, strict=True)]
-    surveyed = [_on_common_genes(open_expression(adata, layer, n_jobs, owner)) for owner, adata in named.items()]
-    expressions, droplets = [expression for expression, _ in surveyed], [rows for _, rows in surveyed]
+    opened = (open_expression(adata, layer, n_jobs, owner) for owner, adata in named.items())
+    expressions, droplets, narrow = zip(*map(_on_common_genes, opened, names), strict=True)
     parts, var = _on_shared_genes(expressions, orthologs)
 
-    rows = [_usable_rows(*arguments) for arguments in zip(named, parts, names, droplets, strict=True)]
+    rows = [_usable_rows(*arguments) for arguments in zip(named, parts, names, droplets, narrow, strict=True)]
     cells = replace(
         parts[0], sources=tuple(p.take(r).sources[0] for p, r in zip(parts, rows, strict=True)), _whole=None
     )
@@ -113,22 +115,37 @@ def _labels(owner: str, adata: AnnData, column: str, rename: Mapping[str, str | 
     return pd.Categorical.from_codes(types.codes, pd.Index(types.names, dtype=object))
 
 
-def _on_common_genes(expression: Expression) -> tuple[Expression, Bools]:
-    """Cut a reference to the genes that all its cells were measured on. Also flag its empty droplets."""
+def _on_common_genes(expression: Expression, labels: pd.Categorical) -> tuple[Expression, Bools, Bools]:
+    """Cut a reference to the genes that all its cells were measured on. Also flag droplets, and rows to do without.
+
+    Blocks that would cost most of the genes go instead, if they are a minority with hardly a type of its own.
+    """
     blocks = survey(expression)
-    droplets = np.zeros(len(expression.rows), dtype=bool)
+    droplets, narrow = np.zeros((2, len(expression.rows)), dtype=bool)
+    n_wanted = blocks[0].expression.used.sum() / 2
     for block in blocks:
         droplets[block.expression.rows] = block.droplets
+        narrow[block.expression.rows] = block.expression.used.sum() < n_wanted
+    own = narrow & ~np.isin(labels.codes, np.append(labels.codes[~narrow & ~droplets], MISSING))
+    if own.sum() > _FEW_CELLS * (~droplets).sum() or 2 * narrow.sum() >= (~droplets).sum():
+        narrow[:] = False
+    if narrow.any():
+        lost = f" No cell is left of {some(labels[own].unique(), 20)}. To keep all, pass the parts as a list."
+        warn(
+            f"Left out {narrow.sum():,} cells of {expression.name} that were measured on under half of its genes."
+            + lost * bool(own.any())
+        )
+        blocks = [block for block in blocks if not narrow[block.expression.rows[0]]]
     common = np.logical_and.reduce([block.expression.used for block in blocks])
     if len(blocks) > 1 and common.sum() < MIN_GENES:
         raise ValueError(
             f"{expression.name} joins cells that were measured on different genes, and only {common.sum()} on all of "
             "them. Pass the parts as a list of references, which matches their names, or use one part."
         )
-    return replace(expression, used=common), droplets
+    return replace(expression, used=common), droplets, narrow
 
 
-def _on_shared_genes(expressions: list[Expression], orthologs: Orthologs) -> tuple[list[Cells], pd.DataFrame]:
+def _on_shared_genes(expressions: Sequence[Expression], orthologs: Orthologs) -> tuple[list[Cells], pd.DataFrame]:
     first, *others = expressions
     var = first.var[first.used]
     var = pd.DataFrame(
@@ -143,10 +160,10 @@ def _on_shared_genes(expressions: list[Expression], orthologs: Orthologs) -> tup
     return [part.on("log") for part in parts], var
 
 
-def _usable_rows(owner: str, cells: Cells, labels: pd.Categorical, droplets: Bools) -> Ints:
+def _usable_rows(owner: str, cells: Cells, labels: pd.Categorical, droplets: Bools, narrow: Bools) -> Ints:
     unlabelled = labels.codes == MISSING
-    empty = (droplets | (cells.detected()[:, 0] < fewest_genes(cells.n_genes))) & ~unlabelled
-    if (unlabelled | empty).all():
+    empty = (droplets | (cells.detected()[:, 0] < fewest_genes(cells.n_genes))) & ~unlabelled & ~narrow
+    if (unlabelled | empty | narrow).all():
         raise ValueError(f"No cell of {owner} has both expression and a label other than {UNKNOWN!r}.")
     if unlabelled.any():
         warn(
@@ -155,7 +172,7 @@ def _usable_rows(owner: str, cells: Cells, labels: pd.Categorical, droplets: Boo
         )
     if empty.any():
         warn(f"Left out {empty.sum():,} empty cells of {owner}, labelled {some(labels[empty].unique())}.")
-    return np.flatnonzero(~unlabelled & ~empty)
+    return np.flatnonzero(~unlabelled & ~empty & ~narrow)
 
 
 def _is_bulk(cells: Cells, sizes: Ints) -> bool:

@@ -85,11 +85,6 @@ def prepare(
     return Prepared(scorings, groups, record_of(expression, blocks, scorings[0].matched.genes))
 
 
-def prepare_rows(adata: AnnData, markers: Any, **options: Any) -> Scoring:
-    """Like `prepare`, for callers that need all clusters in one table."""
-    return prepare(adata, markers, split=False, **options).blocks[0]
-
-
 def _scoring(matched: MatchedSets, screened: Screened, groups: Groups | None, *, rescale: bool) -> Scoring:
     matched = replace(matched, cells=screened.cells)
     rows = screened.cells.on("linear") if rescale else screened.cells
@@ -177,10 +172,15 @@ def _call_cells(call_rows: _Caller, blocks: list[Scoring], scorer: Scorer, n_cel
     return in_rows(parts, n_cells)
 
 
+def cluster_sizes(blocks: list[Scoring], n_clusters: int) -> Ints:
+    """Return blocks x clusters counts of cells."""
+    codes = [block.clusters for block in blocks if block.clusters is not None]
+    return np.array([np.bincount(own[own != MISSING], minlength=n_clusters) for own in codes])
+
+
 def _call_clusters(call_rows: _Caller, blocks: list[Scoring], n_clusters: int) -> Calls:
     """Give each cluster the call from the block that holds most of its cells."""
-    codes = [block.clusters for block in blocks if block.clusters is not None]
-    sizes = np.array([np.bincount(own[own != MISSING], minlength=n_clusters) for own in codes])
+    sizes = cluster_sizes(blocks, n_clusters)
     if not sizes.any():
         raise ValueError("No cell has both a cluster and enough genes to be labelled.")
     parts = []

@@ -8,7 +8,7 @@ from sclabel._core.columns import Groups
 from sclabel._core.keys import UNKNOWN
 from sclabel._core.messages import notify, some, warn
 from sclabel._core.threads import limit_blas
-from sclabel._driver.score import Scoring
+from sclabel._driver.score import Scoring, cluster_sizes
 from sclabel._scorers.calling import call
 from sclabel._scorers.default import MarkerDefault
 from sclabel._scorers.evidence import marker_evidence
@@ -18,13 +18,19 @@ _MOST_GENES = 10
 """As many as can be read in a table; the most telling come first."""
 
 
-def marker_support(scoring: Scoring, clusters: Groups, labels: list[str]) -> pd.DataFrame:
+def marker_support(blocks: list[Scoring], clusters: Groups, labels: list[str]) -> pd.DataFrame:
     """Return for each cluster the genes for and against its label, what the markers alone call it, and if they object.
 
     They object if they name another type, or if no more of the label's markers support it than contradict it.
+    In an outer join, a cluster is judged in the block that holds most of its cells.
     """
+    sets = _sets_of(labels, blocks[0].matched.types)
+    home = cluster_sizes(blocks, len(labels)).argmax(axis=0)
+    return pd.concat([_support(blocks[at], clusters, sets)[home == at] for at in np.unique(home)]).loc[clusters.names]
+
+
+def _support(scoring: Scoring, clusters: Groups, sets: Ints) -> pd.DataFrame:
     matched = scoring.matched
-    sets = _sets_of(labels, matched.types)
     evidence = marker_evidence(
         matched.cells.on("log"),
         clusters.codes[scoring.screened.rows],

@@ -28,6 +28,7 @@ T = TypeVar("T")
 _SAMPLE_ROWS = (1024, 4096)
 """A tenth of the rows is sampled, within these bounds."""
 _RUN_ROWS = 16
+_SHALLOW_RUNS = 8
 _FEW_SHALLOW = 0.01
 """So few shallow rows are not worth a pass to find. They go along with the others, and are flagged afterwards."""
 _DASK_RUNS = 8
@@ -72,8 +73,9 @@ def survey(expression: Expression, *, split: bool = True) -> list[Block]:
     """Return the blocks of a matrix, largest first. Without `split`, an outer join stays one block."""
     with limit_blas(1):
         rows, sample = _sample(expression)
-        absent = unmeasured.find_blocks(sample) if split else []
-        parts = _split(expression, sample, absent) if absent else [expression]
+        searched = _with_shallow_stretches(expression, rows, sample) if split else sample
+        absent = unmeasured.find_blocks(searched) if split else []
+        parts = _split(expression, searched, absent) if absent else [expression]
         if len(parts) == 1:
             blocks = [_block(expression, rows, sample)]
         else:
@@ -84,7 +86,7 @@ def survey(expression: Expression, *, split: bool = True) -> list[Block]:
             f"{expression.name} joins cells that were measured on different genes ({sizes}). The zeros that fill the "
             "gaps count as not measured."
         )
-    elif len(rows) >= unmeasured.FEWEST_CELLS and unmeasured.is_mostly_padding(blocks[0].seen[expression.used]):
+    elif len(rows) >= unmeasured.FEWEST_CELLS and unmeasured.is_padded(blocks[0].seen[expression.used]):
         blocks = [blocks[0].without_padding()]
     if n_droplets := sum(block.droplets.sum() for block in blocks):
         deepest = max(block.depths[block.droplets].max(initial=0) for block in blocks)
@@ -129,6 +131,21 @@ def _sample(expression: Expression) -> tuple[Ints, sparse.csr_array]:
     run_rows = size // _DASK_RUNS if is_dask(expression.matrix) else _RUN_ROWS
     rows = spread_rows(n_rows, size // run_rows, run_rows)
     return rows, _detections(expression, rows, None if is_in_memory(expression.matrix) else run_rows)
+
+
+def _with_shallow_stretches(expression: Expression, rows: Ints, sample: sparse.csr_array) -> sparse.csr_array:
+    """Add to the sample from stretches of rows with far fewer genes than usual, as a small block of a panel has."""
+    lengths, run_rows = row_lengths(expression.matrix), unmeasured.FEWEST_CELLS
+    if lengths is None:
+        return sample
+    short = lengths[expression.rows] < np.median(lengths[expression.rows]) / 2
+    short &= np.convolve(short, np.ones(run_rows))[run_rows // 2 :][: len(short)] >= run_rows // 2
+    short[rows] = False
+    if not short.any():
+        return sample
+    more = np.flatnonzero(short)[spread_rows(short.sum(), _SHALLOW_RUNS, run_rows)]
+    both = sparse.vstack([sample, _detections(expression, more, run_rows)], format="csr")
+    return both[np.argsort(np.concatenate([rows, more]))]
 
 
 def _features(expression: Expression) -> Cells:

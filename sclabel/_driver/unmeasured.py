@@ -38,9 +38,9 @@ def lacks_expected(seen: Ints, expected: Floats) -> bool:
     )
 
 
-def is_mostly_padding(seen: Ints) -> bool:
-    """Whether most genes were not measured, judged without other cells to compare with."""
-    return bool(2 * np.count_nonzero(seen) < len(seen)) and _has_gap(seen, _GAP_UNAIDED)
+def is_padded(seen: Ints) -> bool:
+    """Whether many genes were not measured, judged without other cells to compare with."""
+    return _has_gap(seen, _GAP_UNAIDED)
 
 
 def find_blocks(sample: csr_array) -> list[Bools]:

@@ -16,7 +16,7 @@ from sclabel._core.labels import read_labels, recoded
 from sclabel._core.messages import suggest
 from sclabel._core.results import write_entry
 from sclabel._core.summaries import sources
-from sclabel._driver.score import prepare_rows
+from sclabel._driver.score import prepare
 from sclabel._driver.support import marker_support
 from sclabel._driver.truth import check_few_types
 from sclabel._markers.convert import MarkersLike
@@ -82,11 +82,11 @@ def review(
     table, composition = summarise(clusters, labels)
     contradicted = np.zeros(len(table), dtype=bool)
     if markers is not None:
-        scoring = prepare_rows(
+        prepared = prepare(
             adata, markers, groupby=groupby, layer=layer, orthologs=orthologs, n_jobs=n_jobs, rescale=True
         )
         named = table["label"].where(table["label"] != UNKNOWN, table["best"])
-        support = marker_support(scoring, clusters, list(named))
+        support = marker_support(prepared.blocks, clusters, list(named))
         contradicted = support.pop("objects").to_numpy()
         table = table.join(support)
     table = doubtful_first(table.assign(override=chosen), contradicted)

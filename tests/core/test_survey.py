@@ -1,5 +1,7 @@
 """Which rows are taken for cells and which zeros for measurements, in every storage, and at what cost."""
 
+import warnings
+
 import anndata as ad
 import numpy as np
 import pytest
@@ -113,3 +115,42 @@ def test_genes_that_cellxgene_filtered(has_raw):
     sl.tl.transfer(query, synthetic.counts(seed=1), "cell_type")
     record = query.uns["transfer"]
     assert (record["matrix"], record["genes"]["n_matched"]) == (("adata.raw.X", 400) if has_raw else ("adata.X", 390))
+
+
+def test_small_block_is_found_between_the_sampled_rows(monkeypatch):
+    monkeypatch.setattr(survey_module, "_SAMPLE_ROWS", (128, 128))
+    parts = [synthetic.counts(100), synthetic.counts(14, seed=2)[:, PANEL], synthetic.counts(200, seed=3)]
+    _, small = blocks_of(ad.concat(parts, join="outer"))
+    np.testing.assert_array_equal(small.expression.rows, np.arange(300, 342))
+
+
+def test_padding_of_a_minority_of_genes_shows_without_a_reference():
+    measured = np.arange(N_GENES) % 4 > 0
+    [block] = blocks_of(synthetic.padded(synthetic.counts(40), measured))
+    np.testing.assert_array_equal(block.expression.used, measured)
+
+
+def test_reference_keeps_its_genes_rather_than_a_minority_from_a_panel():
+    joined = ad.concat([synthetic.counts(40), synthetic.counts(seed=2)[:, PANEL]], join="outer")
+    with pytest.warns(UserWarning, match="Left out 60 cells .* under half of its genes"):
+        model = sl.tl.fit(joined, "cell_type")
+    assert (len(model.var), sum(model.info["type_sizes"])) == (N_GENES, 120)
+    joined.obs["cell_type"] = [*joined.obs["cell_type"][:-4], *["rare"] * 4]
+    with pytest.warns(UserWarning, match="No cell is left of 'rare'"):
+        assert len(sl.tl.fit(joined, "cell_type").var) == N_GENES
+    joined.obs["cell_type"] = [*joined.obs["cell_type"][:-20], *["only in the panel"] * 20]
+    model = sl.tl.fit(joined, "cell_type")
+    assert (len(model.var), sum(model.info["type_sizes"])) == (PANEL.sum(), 180)
+
+
+def test_review_judges_each_cluster_on_the_genes_of_its_block():
+    parts = {"whole": synthetic.counts(40), "panel": synthetic.counts(30, seed=2)[:, PANEL].copy()}
+    for name, part in parts.items():
+        part.obs["cluster"] = [f"{name} {cell_type}" for cell_type in part.obs["cell_type"]]
+    tables = []
+    for adata in (ad.concat(parts.values(), join="outer"), parts["panel"]):
+        with warnings.catch_warnings(action="ignore"):  # The panel lacks some markers.
+            sl.tl.annotate(adata, MARKERS)
+            sl.tl.review(adata, key="annotate", groupby="cluster", markers=MARKERS)
+        tables.append(adata.uns["review"]["clusters"][["supporting", "missing", "marker_label"]])
+    assert tables[0].loc[tables[1].index].to_dict() == tables[1].to_dict()
