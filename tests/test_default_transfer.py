@@ -8,11 +8,9 @@ from scipy.sparse import csr_array
 from scipy.stats import multivariate_t
 
 from sclabel._benchmark.curves import auroc
-from sclabel._classifiers.default import Default, adapted, landmarks, summary
-from sclabel._classifiers.default import rows as rows_module
+from sclabel._classifiers.default import Default, batches, summary
 from sclabel._classifiers.default.discriminant import Discriminant
-from sclabel._classifiers.default.mixture import Mixture
-from sclabel._classifiers.default.novelty import _tally
+from sclabel._classifiers.default.mixture import Components
 from sclabel._classifiers.default.rows import largest
 from sclabel._classifiers.spec import Reference
 from sclabel._core.calls import NO_TYPE
@@ -70,13 +68,15 @@ def test_clean_cells_are_named_whatever_the_query_is_made_of(state, method, size
 
 
 @BOTH
-def test_scores_are_probabilities_led_by_the_confidence(method):
+def test_scores_are_probabilities_and_the_confidence_counts_the_chance_of_no_known_type(method):
     rates = profiles(4, fold=1.5)
     calls = predict(fit(*draw(rates, 60, 1)), draw(rates, 50, 2)[0], method)
     np.testing.assert_allclose(calls.scores.sum(axis=1), 1, rtol=1e-5)
     np.testing.assert_array_equal(calls.scores.argmax(axis=1), calls.best)
-    sure = ~calls.ambiguous & (calls.confidence > 0.51)
-    np.testing.assert_allclose(calls.scores.max(axis=1)[sure], calls.confidence[sure], rtol=1e-5)
+    sure = calls.scores.max(axis=1) > 0.51
+    np.testing.assert_allclose(
+        (calls.scores.max(axis=1) * calls.details["known"])[sure], calls.confidence[sure], rtol=1e-5
+    )
 
 
 @BOTH
@@ -121,21 +121,22 @@ def test_without_adaptation_a_cells_result_is_its_own(state):
     rows = np.array([97, 3, 41])
     together = predict(state, counts, Default(adapt=False)).take(rows)
     for name, values in vars(predict(state, counts[rows], Default(adapt=False))).items():
-        np.testing.assert_array_equal(values, getattr(together, name))
+        np.testing.assert_equal(values, getattr(together, name))
 
 
-def test_threads_change_no_bit_of_a_query_that_is_learnt_in_parts(state, monkeypatch):
-    monkeypatch.setattr(rows_module, "_PART_ROWS", 100)
+def test_threads_change_no_bit_of_a_query_in_batches(state):
     query = view(draw(profiles(4), 130, 2)[0]).select(state["genes"])
-    serial, shared = (Default().predict(state, replace(query, n_threads=n), np.random.default_rng(0)) for n in (1, 4))
+    serial, shared = (
+        Default().predict_batches(state, replace(query, n_threads=n), np.arange(520) % 3, np.random.default_rng(0))
+        for n in (1, 4)
+    )
     for name, values in vars(serial).items():
-        np.testing.assert_array_equal(values, getattr(shared, name))
+        np.testing.assert_equal(values, getattr(shared, name))
 
 
-def test_cells_outside_the_sample_are_labelled_like_those_in_it(state, monkeypatch):
-    monkeypatch.setattr(adapted, "_SAMPLE_CELLS", 600)
-    monkeypatch.setattr(landmarks, "_TYPICAL", (150, 150))
-    monkeypatch.setattr(landmarks, "_REMOTE", 40)
+@pytest.mark.parametrize("n_sampled", [600, 1500])
+def test_cells_outside_the_sample_are_labelled_like_those_in_it(state, monkeypatch, n_sampled):
+    monkeypatch.setattr(batches, "_SAMPLE_CELLS", n_sampled)
     counts, truth = draw(profiles(5), [900, 600, 400, 3, 60], 2)
     calls = predict(state, counts)
     known = truth < 4
@@ -200,52 +201,53 @@ def test_a_restricted_state_equals_a_fit_on_those_genes(bulk):
     np.testing.assert_allclose(served.novelty, fresh.novelty, atol=1e-3)
 
 
-def test_the_state_keeps_a_bounded_sample_but_learns_means_from_all_cells(monkeypatch):
+def test_the_state_holds_means_of_all_cells_and_does_not_grow_with_them(monkeypatch):
+    monkeypatch.setattr(summary, "_MAX_VALUES", 30_000)
     counts, labels = draw(profiles(4), 400, 1)
-    whole = Discriminant.from_state(fit(counts, labels))
-    monkeypatch.setattr(summary, "_MAX_VALUES", 10_000)
-    state = fit(counts, labels)
-    assert len(state["examples_data"]) < 11_000
-    _, ours, theirs = np.intersect1d(state["markers"], whole.markers, return_indices=True)
-    # The mean of the ten cells kept for each type would be off by 0.2.
-    assert np.linalg.norm(state["centres"][:, ours] - whole.centres[:, theirs], axis=1).max() < 0.06
+    few, many = fit(counts[::5], labels[::5]), fit(counts, labels)
+    assert {name: values.shape for name, values in few.items()} == {name: values.shape for name, values in many.items()}
+    roots = counts**0.25 / np.linalg.norm(counts**0.25, axis=1, keepdims=True)
+    np.testing.assert_allclose(many["means"], roots.reshape(4, 400, -1).mean(axis=1), atol=1e-6)
+    np.testing.assert_allclose(many["variances"], roots.reshape(4, 400, -1).var(axis=1), atol=1e-6)
 
 
 def test_evidence_names_each_types_markers_and_what_sets_novel_cells_apart(state):
     counts, _ = draw(profiles(5), [50, 50, 50, 0, 50], 2)
     calls = predict(state, counts)
-    evidence = Default().evidence(state, view(counts), calls)
-    assert evidence["type_cells"].sum() + evidence["novel_cells"].sum() == len(counts)
+    known, novel = Default().evidence(state, view(counts), calls)
+    assert known.n_cells.sum() + novel.n_cells.sum() + calls.is_doublet.sum() == len(counts)
     for own in range(3):
-        assert (evidence["type_genes"][own, :10] // N_MARKERS == own).all()
-        assert (np.diff(evidence["type_effects"][own]) < 1e-3).all()
-    taken_for = evidence["novel_cells"].argmax()
-    genes, effects = evidence["novel_genes"][taken_for], evidence["novel_effects"][taken_for]
+        assert (known.genes[own, :10] // N_MARKERS == own).all()
+        assert (np.diff(known.effects[own]) < 1e-3).all()
+    taken_for = novel.n_cells.argmax()
+    genes, effects = novel.genes[taken_for], novel.effects[taken_for]
     assert set(genes[effects > 0] // N_MARKERS) == {4}
     assert set(genes[effects < 0] // N_MARKERS) == {taken_for}
-    assert (evidence["novel_genes"][evidence["novel_cells"] == 0] == -1).all()
+    assert (novel.genes[novel.n_cells == 0] == -1).all()
 
 
 def test_the_mixtures_evidence_is_a_t_density_about_the_other_cells_mean():
     rng = np.random.default_rng(0)
     places, shares = rng.normal(size=(30, 4)), rng.dirichlet(np.ones(3), 30)
-    mixture = Mixture(np.zeros(4), np.eye(4), shares.T @ places, shares.sum(axis=0), np.zeros(3), 1.0)
+    components = Components(np.eye(4), shares.T @ places, shares.sum(axis=0))
     expected = np.empty((30, 3))
     for cell, label in np.ndindex(30, 3):
         others = np.delete(shares[:, label], cell)
         mass = others.sum() + 0.3
         cloud = multivariate_t(others @ np.delete(places, cell, axis=0) / mass, (1 + 1 / mass) * np.eye(4), df=10)
         expected[cell, label] = cloud.logpdf(places[cell]) + np.log(others.sum() + 2)
-    assert np.ptp(mixture.log_odds(places, np.zeros((30, 3)), shares) - expected) < 1e-9
+    assert np.ptp(components.log_odds(places, shares, 1.0) - expected) < 1e-9
 
 
-def test_tallies_match_dense_sums():
-    rng = np.random.default_rng(0)
-    dense = (rng.random((20, 12)) * (rng.random((20, 12)) < 0.4)).astype(np.float32)
-    block, best, weights = csr_array(dense), rng.integers(3, size=20), rng.random((3, 7), dtype=np.float32)
-    markers = dense[:, :7]
-    expected = (markers * weights[best]).sum(axis=1), markers.sum(axis=1), (markers > 0).sum(axis=1)
-    np.testing.assert_allclose(_tally(block.data, block.indices, block.indptr, best, weights), expected, rtol=1e-5)
+def test_the_rule_is_that_of_the_full_covariance(state):
+    parameters = replace(Default.parameters, equalisation=0, prior_exponent=0)
+    discriminant = Discriminant.of(summary.Summary.from_state(state), parameters)
+    covariance = np.diag(summary.shrunk_deviations(discriminant.variances, parameters) ** 2).astype(float)
+    covariance += discriminant.factors.T @ discriminant.factors
+    cells = discriminant.means + np.random.default_rng(0).normal(0, 0.02, discriminant.means.shape)
+    differences = cells[:, None] - discriminant.shrunk_means
+    expected = -np.einsum("ckg,ckg->ck", differences @ np.linalg.inv(covariance), differences) / 2
+    assert np.ptp(discriminant.rule().scores(cells) - expected, axis=1).max() < 1e-2
 
 
 def test_the_largest_values_ignore_rounding_errors():

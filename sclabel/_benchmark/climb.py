@@ -3,7 +3,7 @@
 import numpy as np
 
 from sclabel._benchmark.hierarchy import Hierarchy
-from sclabel._core.calls import NO_TYPE, Bools, Calls, Floats
+from sclabel._core.calls import KNOWN, NO_TYPE, Bools, Calls, Floats
 
 USUAL_CONFIDENCE = 0.8
 """Odds of four to one."""
@@ -57,13 +57,14 @@ def _broader_names(types: list[str], hierarchy: Hierarchy) -> list[str]:
 def _chances(calls: Calls) -> Floats:
     """Return rows x types shares: the best type has the confidence, and the others share the doubt by their scores."""
     scores = calls.scores.astype(np.float64)
+    known = calls.details[KNOWN].reshape(-1, 1) if KNOWN in calls.details else 1  # The rest is no type's.
     is_best = calls.best[:, None] == np.arange(scores.shape[1])
     rivals = np.where(is_best, 0, scores) if _are_shares(scores[calls.best != NO_TYPE]) else _odds(scores, is_best)
     rivals = np.nan_to_num(rivals)
     # With no rival named, the doubt is spread evenly, so only a name that covers all types gains all of it.
     rivals[~rivals.any(axis=1)] = ~is_best[~rivals.any(axis=1)]
     rivals /= np.maximum(rivals.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-    chances = np.where(is_best, calls.confidence[:, None], (1 - calls.confidence[:, None]) * rivals)
+    chances = np.where(is_best, calls.confidence[:, None], np.maximum(known - calls.confidence[:, None], 0) * rivals)
     return chances * is_best.any(axis=1, keepdims=True)
 
 

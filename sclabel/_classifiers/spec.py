@@ -1,15 +1,16 @@
 """What a transfer method is given, and what it must provide."""
 
+import copy
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from sclabel._classifiers.layout import Layout
-from sclabel._core.calls import Bools, Calls, Ints
+from sclabel._core.calls import Bools, Calls, Floats, Ints
 from sclabel._core.cells import Cells
 from sclabel._core.options import Options
 from sclabel._kernels.group_stats import BYTES_PER_ENTRY
@@ -19,6 +20,44 @@ State = dict[str, NDArray[Any]]
 
 ``state["genes"]`` lists the reference's columns that `predict` needs, in the order in which it wants them.
 """
+
+
+SHALLOW_BATCH = -2
+"""The batch of the cells with too few genes for a name. Nothing is learnt from them for other batches."""
+NO_GENE = -1
+
+
+class SampleColumn(NamedTuple):
+    """A column that may hold the samples or conditions of some query cells."""
+
+    name: str
+    codes: Ints
+    """For each cell, from 0 up."""
+    named_as_samples: bool
+
+
+class LeadingGenes(NamedTuple):
+    """One row for each type: its number of cells, and its genes and their effects, strongest first."""
+
+    n_cells: Ints
+    genes: Ints
+    """Positions in ``state["genes"]``; ``NO_GENE`` in unused places."""
+    effects: Floats
+
+
+class GeneEvidence(NamedTuple):
+    """The genes behind a method's calls."""
+
+    known: LeadingGenes
+    """Those that speak for each type in the cells that have it as their best, and are not novel."""
+    novel: LeadingGenes
+    """Those that the novel cells gain (above 0) or lack, beside their best type."""
+
+
+def rows_by_batch(batches: Ints) -> dict[int, Ints]:
+    """Return the ascending rows of each batch."""
+    order = np.argsort(batches, kind="stable")
+    return {int(batches[rows[0]]): rows for rows in np.split(order, np.flatnonzero(np.diff(batches[order])) + 1)}
 
 
 def pack(name: str, matrix: csr_array) -> State:
@@ -102,6 +141,16 @@ class Classifier(Options, ABC):
         ``query.whole()`` has all genes that the query measured, for methods that embed it on its own terms.
         """
 
+    def predict_batches(self, state: State, query: Cells, batches: Ints, rng: np.random.Generator) -> Calls:
+        """Label each batch on its own, from the same random numbers."""
+        parts = list(rows_by_batch(batches).values())
+        calls = [self.predict(state, query.take(rows), copy.deepcopy(rng)) for rows in parts]
+        return Calls.concatenate(calls).take(np.argsort(np.concatenate(parts)))
+
+    def find_samples(self, state: State, cells: Cells, columns: list[SampleColumn]) -> tuple[SampleColumn, Ints] | None:
+        """Return the column whose samples should be batches, and a batch for each of its codes; or None."""
+        return None
+
     @abstractmethod
     def layout(self, state: State, n_types: int) -> Layout:
         """Yield every array of a state but ``"genes"``, for the check of a loaded model.
@@ -116,6 +165,6 @@ class Classifier(Options, ABC):
         """
         raise ValueError(f"{self.name!r} never had a state of version {version}")
 
-    def evidence(self, state: State, query: Cells, calls: Calls) -> State | None:
-        """Return the genes behind the calls, in the layout of the default method, if the method can name them."""
+    def evidence(self, state: State, query: Cells, calls: Calls) -> GeneEvidence | None:
+        """Return the genes behind the calls, if the method can name them."""
         return None

@@ -12,6 +12,8 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 
 NO_TYPE = -1
+KNOWN = "known"
+"""The detail that holds the chance that a row is one cell of a known type. Its scores are then chances, given that."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Running a transfer method on checked arrays: what every call, bootstrap and benchmark has in common."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -83,11 +82,10 @@ def pearson_variances(cells: Cells) -> Floats:
 def predict(method: Classifier, state: State, query: Cells, seed: int, batches: Ints | None = None) -> Calls:
     """Label a query whose columns are ``state["genes"]``. A method that adapts sees each batch on its own."""
     with limit_blas(query.n_threads), heard():
-        return _by_batch(
-            lambda cells: method.predict(state, cells, np.random.default_rng([seed, 1])),
-            query,
-            batches if method.adapts else None,
-        )
+        rng = np.random.default_rng([seed, 1])
+        if batches is None or not method.adapts:
+            return method.predict(state, query, rng)
+        return method.predict_batches(state, query, batches, rng)
 
 
 def classify(
@@ -102,11 +100,3 @@ def classify(
     """Fit, and label a query that has the same columns as the reference."""
     fitted = fit(method, reference, seed, n_genes)
     return predict(method, fitted.state, query.select(fitted.genes), seed, batches)
-
-
-def _by_batch(label: Callable[[Cells], Calls], query: Cells, batches: Ints | None) -> Calls:
-    if batches is None:
-        return label(query)
-    order = np.argsort(batches, kind="stable")
-    parts = np.split(order, np.flatnonzero(np.diff(batches[order])) + 1)
-    return Calls.concatenate([label(query.take(rows)) for rows in parts]).take(np.argsort(order))

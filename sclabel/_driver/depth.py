@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sclabel._classifiers.spec import SHALLOW_BATCH
 from sclabel._core.calls import NO_TYPE, Bools, Calls, Ints
 from sclabel._core.cells import Cells
 from sclabel._driver.droplets import ENOUGH_GENES
@@ -52,7 +53,7 @@ class Screened:
         own = None if batches is None else batches[self.rows]
         if not self.shallow.any():
             return own
-        return self.shallow.astype(np.int64) if own is None else np.where(self.shallow, own.max() + 1, own)
+        return np.where(self.shallow, SHALLOW_BATCH, 0 if own is None else own)
 
 
 def fewest_genes(n_genes: int) -> int:

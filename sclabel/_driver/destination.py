@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 from anndata import AnnData
 
+from sclabel._classifiers.default import Default
 from sclabel._classifiers.spec import Classifier
 from sclabel._core.calls import Calls, Ints
 from sclabel._core.columns import Groups, obs_groups
@@ -17,6 +18,7 @@ from sclabel._core.results import Result, write_result
 from sclabel._driver.pairing import Query
 from sclabel._driver.pooling import pool
 from sclabel._driver.record import RunRecord
+from sclabel._driver.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -27,15 +29,15 @@ class Destination:
     key: str
     groupby: str | None
     groups: Groups | None
-    batch_key: str | None
+    batch_key: str | Literal[False] | None
     batches: Ints | None
 
     @staticmethod
-    def of(adata: AnnData, key: str, groupby: str | None, batch_key: str | None) -> "Destination":
+    def of(adata: AnnData, key: str, groupby: str | None, batch_key: str | Literal[False] | None) -> "Destination":
         """Check the key, and read the columns. Cells without a batch form one of their own."""
         check_key(adata, key)
         groups = None if groupby is None else obs_groups(adata, groupby, "groupby")
-        batches = None if batch_key is None else obs_groups(adata, batch_key, "batch_key").codes
+        batches = None if batch_key is None or batch_key is False else obs_groups(adata, batch_key, "batch_key").codes
         return Destination(adata, key, groupby, groups, batch_key, batches)
 
     def reserve(self, n_types: int) -> None:
@@ -53,11 +55,15 @@ class Destination:
         *,
         evidence: pd.DataFrame | None = None,
         genes_used: Names | None = None,
+        samples: str | None = None,
+        verdict: Verdict | None = None,
     ) -> None:
         """Flag shallow cells, pool by cluster if asked, and store the result."""
         too_few = query.too_few_genes()
         if self.groups is not None:
-            calls = pool(calls, self.groups, ~too_few)
+            calls = pool(calls, self.groups, ~too_few, method.min_confidence if isinstance(method, Default) else None)
         params = method.as_dict() | params | {"batch_key": self.batch_key}
-        record = RunRecord(query.record, method.name, params, method.adapts, self.groupby, evidence, genes_used)
+        record = RunRecord(
+            query.record, method.name, params, method.adapts, self.groupby, evidence, genes_used, samples, verdict
+        )
         write_result(self.adata, self.key, Result(calls, types, record.as_entry(), self.groups, too_few))

@@ -5,19 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from sclabel._classifiers.spec import State
+from sclabel._classifiers.spec import NO_GENE, GeneEvidence
 from sclabel._core.genes import Names
 
 _VERDICTS = ("supporting", "gained", "lacking")
 
 
-def evidence_table(evidence: State, genes: Names, types: Sequence[str]) -> pd.DataFrame:
+def evidence_table(evidence: GeneEvidence, genes: Names, types: Sequence[str]) -> pd.DataFrame:
     """Return a row for each type and gene of ``Classifier.evidence``: its known cells first, then its novel ones."""
-    cells, positions, effects = (
-        np.stack([evidence[f"type_{part}"], evidence[f"novel_{part}"]], axis=1)
-        for part in ("cells", "genes", "effects")
-    )
-    label, is_novel, _ = used = np.nonzero(positions >= 0)
+    cells, positions, effects = (np.stack(pair, axis=1) for pair in zip(evidence.known, evidence.novel, strict=True))
+    label, is_novel, _ = used = np.nonzero(positions != NO_GENE)
     return pd.DataFrame(
         {
             "type": pd.Categorical.from_codes(label, list(types)),

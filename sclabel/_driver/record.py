@@ -8,6 +8,7 @@ import pandas as pd
 
 from sclabel._core.calls import Ints
 from sclabel._core.genes import Names
+from sclabel._driver.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -53,13 +54,18 @@ class RunRecord:
     groupby: str | None = None
     evidence: pd.DataFrame | None = None
     genes_used: Names | None = None
+    samples: str | None = None
+    """The column in which samples were found, where the caller named none."""
+    verdict: Verdict | None = None
 
     def as_entry(self) -> dict[str, Any]:
         """Return ``uns[key]``, without what the writer adds."""
         entry = self.inputs.as_entry()
         entry["genes"] |= _given({"used": self.genes_used})
         run = {"method": self.method, "params": self.params, "adapts": self.adapts}
-        return entry | run | _given({"groupby": self.groupby, "evidence": self.evidence})
+        fit = None if self.verdict is None else _given(vars(self.verdict))
+        optional = {"groupby": self.groupby, "evidence": self.evidence, "samples": self.samples, "fit": fit}
+        return entry | run | _given(optional)
 
 
 def _given(fields: Mapping[str, Any]) -> dict[str, Any]:

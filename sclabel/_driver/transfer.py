@@ -1,14 +1,14 @@
 """From AnnData through a transfer method to the result: check, match, fit, predict, write."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from anndata import AnnData
 
-from sclabel._classifiers.spec import Classifier, State
+from sclabel._classifiers.default import Default
+from sclabel._classifiers.spec import Classifier, Reference, State
 from sclabel._core.cells import Cells
 from sclabel._core.genes import Orthologs
 from sclabel._core.inputs import open_expression
@@ -18,14 +18,15 @@ from sclabel._driver.destination import Destination
 from sclabel._driver.evidence import evidence_table
 from sclabel._driver.pairing import Genes, MatchedBlock, Pairing, match_model, pair
 from sclabel._driver.reference import LabelColumns, References
+from sclabel._driver.samples import find_samples
+from sclabel._driver.verdict import Verdict, quick_default
 from sclabel._model.io import holds_model, load_model
 from sclabel._model.model import Model
 
 _FEWEST_MODEL_GENES = 10
 
 
-@dataclass(frozen=True)
-class Trained:
+class Trained(NamedTuple):
     """What a method learnt for one block of the query, and the block's cells on the genes that it reads."""
 
     state: State
@@ -39,7 +40,7 @@ def run_transfer(
     *,
     method: Method | None,
     genes: Genes,
-    batch_key: str | None,
+    batch_key: str | Literal[False] | None,
     groupby: str | None,
     layer: str | None,
     reference_layer: str | None,
@@ -74,13 +75,22 @@ def run_transfer(
         destination.reserve(len(types))
         trained = [_fit_reference(classifier, pairing, block, seed) for block in query.blocks]
 
-    # Predict. The evidence is that of the largest block.
-    calls = [
-        predict(classifier, learnt.state, learnt.cells, seed, block.screened.batches(destination.batches))
-        for block, learnt in zip(query.blocks, trained, strict=True)
-    ]
+    # Predict, for each batch or for each group of samples that differ.
+    calls, found = [], []
+    for block, learnt in zip(query.blocks, trained, strict=True):
+        rows, batches = block.screened.rows, destination.batches
+        if batch_key is None and (samples := find_samples(adata, classifier, *learnt, rows, groupby)):
+            batches = samples.batches
+            found.append(samples.column)
+        calls.append(predict(classifier, *learnt, seed, block.screened.batches(batches)))
+
+    # Explain and judge, by the largest block.
     largest = trained[0]
-    evidence = classifier.evidence(largest.state, largest.cells, calls[0])
+    evidence = classifier.evidence(*largest, calls[0])
+    if isinstance(classifier, Default) and classifier.adapt:
+        verdict: Verdict | None = Verdict.of(calls[0], *largest)
+    else:
+        verdict = judge_fit(prior if isinstance(prior, Model) else pairing.reference, query.blocks[0])
 
     # Write.
     destination.write(
@@ -91,6 +101,8 @@ def run_transfer(
         {"labels": labels, "genes": genes if isinstance(genes, int) else None, "layer": layer, "rng": seed},
         evidence=None if evidence is None else evidence_table(evidence, largest.cells.genes, types),
         genes_used=largest.cells.genes,
+        samples=found[0] if found else None,
+        verdict=verdict,
     )
 
 
@@ -121,6 +133,19 @@ def restrict_model(model: Model, block: MatchedBlock) -> Trained:
         else:
             notify(f"{seen}; it goes by those.")
     return Trained(state, cells.select(np.searchsorted(block.positions, state["genes"])))
+
+
+def judge_fit(prior: Model | Reference, block: MatchedBlock) -> Verdict | None:
+    """Say whether a reference or a model fits a block, without labelling it. Most models of format 1 cannot tell."""
+    cells = block.screened.cells
+    if isinstance(prior, Reference):
+        state = quick_default(block.on_genes(prior))
+        return Verdict.of_sample(state, cells.select(state["genes"]))
+    kept = prior.state if isinstance(prior.method, Default) else prior.default_state
+    if kept is None:
+        return None
+    state = Default().restrict(kept, np.isin(kept["genes"], block.positions))
+    return Verdict.of_sample(state, cells.select(np.searchsorted(block.positions, state["genes"])))
 
 
 def _fit_reference(method: Classifier, pairing: Pairing, block: MatchedBlock, seed: int) -> Trained:

@@ -46,6 +46,11 @@ def group_stats(cells: Cells, groups: Ints, n_groups: int) -> GroupStats:
     return GroupStats(sizes, means, variances, sums[..., 2] / n)
 
 
+def add_moments(total: Floats, block: csr_array, groups: Ints) -> None:
+    """Add to groups x genes x 2 or 3: the values, their squares and, if there is room, their number."""
+    _add_block(total, block, groups, moments=True)
+
+
 def _sizes(groups: Ints, n_groups: int) -> Ints:
     return np.bincount(groups[groups >= 0], minlength=n_groups)
 
@@ -73,4 +78,5 @@ def _add_moments(total: Floats, data: Floats, indices: Ints, indptr: Ints, group
                 gene, value = np.uint32(indices[at]), np.float64(data[at])
                 sums[gene, 0] += value
                 sums[gene, 1] += value * value
-                sums[gene, 2] += 1.0
+                if sums.shape[1] > 2:
+                    sums[gene, 2] += 1.0

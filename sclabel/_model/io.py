@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sclabel._classifiers.default import Default
 from sclabel._classifiers.layout import check_arrays, positions
 from sclabel._classifiers.registry import CLASSIFIERS
 from sclabel._classifiers.spec import Classifier, State
@@ -24,7 +25,7 @@ from sclabel._version import __version__
 
 FORMAT = 2
 _HEADER = "sclabel_model"
-_STATE = "state."
+_STATE, _DEFAULT_STATE = "state.", "default_state."
 _FEWEST_HIDDEN = 3
 """The mean of one cell is that cell, and a mean with a variance gives both values of two."""
 
@@ -43,6 +44,7 @@ def save_model(model: Model, path: str | os.PathLike[str], *, include_cells: boo
         "sclabel": __version__,
         "method": model.method.name,
         "state_version": model.method.state_version,
+        "default_state_version": Default.state_version,
         "options": model.method.as_dict(),
         "types": model.types,
         "genes": model.var.index.tolist(),
@@ -55,6 +57,7 @@ def save_model(model: Model, path: str | os.PathLike[str], *, include_cells: boo
         **dataclasses.asdict(model.profile),
     }
     arrays |= {_STATE + name: values for name, values in model.state.items()}
+    arrays |= {_DEFAULT_STATE + name: values for name, values in (model.default_state or {}).items()}
     with replacing(path) as draft, draft.open("wb") as file:
         np.savez_compressed(file, allow_pickle=False, **arrays)
 
@@ -150,8 +153,15 @@ def _assemble(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
     var = pd.DataFrame(header["identifiers"], index=pd.Index(header["genes"]))
     check_arrays(arrays, Profile.layout(len(types), len(var)), others=True)
     profile = Profile(**{field.name: arrays[field.name] for field in dataclasses.fields(Profile)})
-    state = {name.removeprefix(_STATE): values for name, values in arrays.items() if name.startswith(_STATE)}
-    return Model(method, types, var, _current(method, state, header["state_version"], types, len(var)), profile, info)
+    state, default_state = (
+        {name.removeprefix(prefix): values for name, values in arrays.items() if name.startswith(prefix)}
+        for prefix in (_STATE, _DEFAULT_STATE)
+    )
+    state = _current(method, state, header["state_version"], types, len(var))
+    if not default_state:
+        return Model(method, types, var, state, profile, info)
+    default_state = _current(Default(), default_state, header["default_state_version"], types, len(var))
+    return Model(method, types, var, state, profile, info, default_state)
 
 
 def _current(method: Classifier, state: State, version: int, types: tuple[str, ...], n_genes: int) -> State:

@@ -26,6 +26,8 @@ class Model:
     """What is needed of the reference to check a query against it."""
     info: dict[str, Any]
     """The matrix, scale and type sizes of the reference, and its description and citation if it has them."""
+    default_state: State | None = None
+    """With another method than the default: a small state of the default, which tells whether a query fits."""
 
     @property
     def description(self) -> str:

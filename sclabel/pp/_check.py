@@ -21,7 +21,8 @@ from sclabel._driver.record import GeneRecord
 from sclabel._driver.reference import TINY_TYPE, LabelColumns, References, name_references
 from sclabel._driver.score import prepare
 from sclabel._driver.survey import survey
-from sclabel._driver.transfer import loaded_if_model, restrict_model
+from sclabel._driver.transfer import judge_fit, loaded_if_model, restrict_model
+from sclabel._driver.verdict import Verdict
 from sclabel._model.model import Model
 from sclabel.pp._report import Report
 
@@ -80,6 +81,7 @@ def check(
             _describe_query(report, query, prior.types)
             for block in query.blocks:
                 restrict_model(prior, block)
+            _describe_fit(report, judge_fit(prior, query.blocks[0]))
         elif not _is_reference(prior):
             prepared = prepare(
                 adata, prior, groupby=None, layer=layer, orthologs=orthologs, n_jobs=n_jobs, rescale=True
@@ -97,6 +99,7 @@ def check(
             _describe_references(report, prior, layer_of(prior, layer, reference_layer), n_jobs)
             pairing = pair(adata, prior, labels, None, layer, reference_layer, orthologs, min_genes, n_jobs)
             _describe_query(report, pairing.query, pairing.reference.types)
+            _describe_fit(report, judge_fit(pairing.reference, pairing.query.blocks[0]))
     return report
 
 
@@ -134,6 +137,12 @@ def _describe_references(report: Report, references: References, layer: str | No
         _describe(report, expression, f"{owner} ")
     var = next(iter(expressions.values())).var
     return var[~var.index.duplicated()]
+
+
+def _describe_fit(report: Report, verdict: Verdict | None) -> None:
+    if verdict is not None:
+        report.facts["reference fits"] = verdict.problem is None
+        report.facts["cells like no known type"] = f"about {verdict.novel_share:.0%}"
 
 
 def _coverage(genes: GeneRecord, types: Sequence[str]) -> pd.DataFrame:

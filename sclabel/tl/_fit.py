@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from sclabel._classifiers.default import Default
 from sclabel._core.genes import Orthologs
 from sclabel._driver import classify
 from sclabel._driver.classify import Method, Seed
 from sclabel._driver.pairing import Genes, choose_genes
 from sclabel._driver.reference import LabelColumns, References, prepare_reference
+from sclabel._driver.verdict import quick_default
 from sclabel._model.model import Model
 from sclabel._model.profile import Profile
 
@@ -56,4 +58,6 @@ def fit(
     chosen = replace(opened.reference, cells=opened.reference.cells.select(columns))
     fitted = classify.fit(classifier, chosen, classify.draw_seed(rng), n_genes)
     state = fitted.state | {"genes": columns[fitted.genes]}
-    return Model(classifier, chosen.types, opened.var, state, Profile.of(opened.reference), opened.info | notes)
+    default_state = None if isinstance(classifier, Default) else quick_default(opened.reference)
+    profile = Profile.of(opened.reference)
+    return Model(classifier, chosen.types, opened.var, state, profile, opened.info | notes, default_state)

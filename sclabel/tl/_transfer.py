@@ -1,6 +1,7 @@
 """Labels from a reference."""
 
 import os
+from typing import Literal
 
 from anndata import AnnData
 
@@ -19,7 +20,7 @@ def transfer(
     *,
     method: Method | None = None,
     genes: Genes = None,
-    batch_key: str | None = None,
+    batch_key: str | Literal[False] | None = None,
     groupby: str | None = None,
     layer: str | None = None,
     reference_layer: str | None = None,
@@ -54,9 +55,11 @@ def transfer(
         chooses among all shared genes.
     batch_key
         A column of ``adata.obs``. Methods that adapt to the query then do so for each batch on its own.
+        Without it, the default method looks in ``obs`` for samples that differ, and says which column it used.
+        ``False`` turns that off.
     groupby
         A column of ``adata.obs``. Each cluster then gets the type of most of its cells, and the confidence is the
-        share that agree.
+        chance that a cell of the cluster is of that type; with the published methods, the share that agree.
     layer
         The layer of `adata` to read, or ``"raw"``. By default ``X`` or, if that is scaled, a layer or ``.raw``.
     reference_layer

@@ -1,145 +1,93 @@
 """The linear discriminant: what the reference alone says about a cell."""
 
-import functools
-import operator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 from scipy.sparse import csr_array
 
-from sclabel._classifiers.default.genes import marker_genes
-from sclabel._classifiers.default.rows import TINY, averager, lengths, squares, unit
-from sclabel._classifiers.default.states import find_states
-from sclabel._classifiers.default.summary import Summary
-from sclabel._classifiers.spec import State
+from sclabel._classifiers.default.parameters import Parameters
+from sclabel._classifiers.default.rows import TINY, squares
+from sclabel._classifiers.default.summary import Summary, shrunk_deviations
 from sclabel._core.calls import Floats, Ints
-from sclabel._core.cells import Cells
-from sclabel._core.threads import Team
-from sclabel._kernels.group_stats import group_means
-from sclabel._kernels.sparse_rows import times, unit_rows
+from sclabel._kernels.sparse_rows import times
 
-_SHRINKAGE = 0.4
-"""The share of the covariance that is replaced by a diagonal: another study has other correlations."""
-_EVENNESS = 0.5
-"""The share of that diagonal that is the same for all genes, so that none is trusted for being quiet here."""
-_PRIOR_CELLS, _PRIOR_VARIANCE = 2, 0.5
-"""Two cells' worth of a droplet cell's usual variance, since a reference of one cell a type shows none."""
-_LEVELLING = 0.5
-"""How far the types are brought to one distance from their middle. In another study all lie nearer to it."""
-_SOURCE_SHARE = 0.85
-"""How much of a pooled reference's own level is removed. Not all, as it may be that of a lineage."""
+_PRIOR_CELLS = 2
+"""Cells' worth of a usual variance that every reference gets, since one of one cell a type shows none."""
+
+
+class LinearRule(NamedTuple):
+    """Scores are log-likelihoods, up to a constant for each cell."""
+
+    weights: Floats
+    """Markers x types."""
+    offsets: Floats
+    gaps: Floats
+    """Types x types: about the squared Mahalanobis distances between the types."""
+
+    @property
+    def nearest_gaps(self) -> Floats:
+        """Each type's gap to its nearest other."""
+        return np.partition(self.gaps, min(1, len(self.gaps) - 1), axis=1)[:, min(1, len(self.gaps) - 1)]
+
+    def scores(self, cells: Floats | csr_array) -> Floats:
+        """Return cells x types scores, for :func:`roots` on the markers."""
+        return (times(cells, self.weights) if isinstance(cells, csr_array) else cells @ self.weights) + self.offsets
 
 
 @dataclass(frozen=True)
 class Discriminant:
-    """Scores are log-likelihoods of a cell's log values on the markers, at unit length."""
+    """The types as Gaussians with one covariance, diagonal plus low rank, for cells at unit length on the markers."""
 
-    markers: Ints
-    centres: Floats
-    """Types x markers: the mean cell."""
-    weights: Floats
-    """Markers x types."""
-    offsets: Floats
     sizes: Ints
-    """The cells of each type that it was trained on."""
-    states: Floats
-    """States x markers: each type's mean cell, then those of its distinct groups."""
-    state_types: Ints
+    means: Floats
+    """Types x markers."""
+    shrunk_means: Floats
+    variances: Floats
+    factors: Floats
+    """Factors x markers."""
+    parameters: Parameters
 
     @staticmethod
-    def train(summary: Summary, run: Team) -> "Discriminant":
-        """Choose the markers and fit the types, as equally likely and with one covariance."""
-        markers, labels, sizes = marker_genes(summary, run), summary.labels, np.bincount(summary.labels)
-        values, average = summary.examples[:, markers].toarray(), averager(labels, len(sizes))
-        usual_lengths = np.maximum(average @ np.sqrt(squares(values)), 1)[:, None]
-        values = unit(values)
-        if summary.sources.any():
-            values -= _source_levels(values, labels, summary.sources)[summary.sources]
-        centres = average @ values
-        values -= centres[labels]
-        covariance, (states, state_types) = _covariance(values, len(sizes), run), find_states(values, labels, run)
-        centres += summary.sampling_error()[:, markers] / usual_lengths
-        weights, offsets = _linear_rule(centres, covariance, sizes.astype(np.float32))
-        return Discriminant(markers, centres, weights, offsets, sizes, centres[state_types] + states, state_types)
+    def of(summary: Summary, parameters: Parameters) -> "Discriminant":
+        """Bring the summary to unit length on its markers, and shrink the means of small types."""
+        sizes, type_weights = summary.sizes, summary.type_weights
+        means, variances = summary.means[:, summary.markers], summary.variances[:, summary.markers]
+        lengths = np.sqrt(squares(means) + variances.sum(axis=1) + TINY)[:, None]
+        means, freedom = means / lengths, int(sizes.sum()) - len(sizes)
+        usual = 0.5 / means.shape[1]
+        pooled = (freedom * (type_weights @ (variances / lengths**2)) + _PRIOR_CELLS * usual) / (freedom + _PRIOR_CELLS)
+        middle, signal = means.mean(axis=0), means.var(axis=0)
+        kept = signal / (signal + parameters.mean_shrinkage * pooled / sizes[:, None].astype(np.float32) + TINY)
+        factors = summary.factors[:, summary.markers] * (parameters.factor_weight**0.5 / (type_weights @ lengths))
+        return Discriminant(sizes, means, middle + kept * (means - middle), pooled, factors, parameters)
 
-    @staticmethod
-    def from_state(state: State) -> "Discriminant":
-        """Read what `to_state` wrote."""
-        return Discriminant(**{field.name: state[field.name] for field in fields(Discriminant)})
+    def rule(self, extra_factors: Floats | None = None) -> LinearRule:
+        """Return the linear rule, for a covariance with further factors if they are given."""
+        deviations, middle = shrunk_deviations(self.variances, self.parameters), self.means.mean(axis=0)
+        factors = (self.factors if extra_factors is None else np.vstack([self.factors, extra_factors])) / deviations
+        contrasts = (self.shrunk_means - middle) / deviations
+        # Woodbury's identity, so that only a factors x factors system is solved.
+        along = np.linalg.solve(factors @ factors.T + np.eye(len(factors)), factors @ contrasts.T)
+        weights = contrasts - along.T.astype(np.float32) @ factors
+        products = contrasts @ weights.T
+        distances = np.sqrt(np.maximum(products.diagonal(), TINY))
+        stretch = (distances.mean() / distances) ** self.parameters.equalisation
+        weights = np.ascontiguousarray((weights * stretch[:, None] / deviations).T, dtype=np.float32)
+        priors = self.parameters.prior_exponent * np.log(self.sizes)
+        offsets = priors - middle @ weights - (stretch * distances) ** 2 / 2
+        leads = (products * stretch).diagonal()[:, None] - products * stretch
+        return LinearRule(weights, offsets.astype(np.float32), np.maximum(leads + leads.T, TINY))
 
-    def to_state(self) -> State:
-        """Return the discriminant as plain arrays."""
-        return dict(vars(self))
+    def drift(self, residuals: Floats, sizes: Floats, weights: Floats) -> float:
+        """Return how far the query's type means lie from the reference's beyond chance, in variances within a type.
 
-    def scores(self, block: csr_array) -> Floats:
-        """Return cells x types log-likelihoods, for cells x markers log values."""
-        return times(block, self.weights) / lengths(block) + self.offsets
-
-    def expected_scores(self) -> Floats:
-        """Return types x types: the scores of each type's mean cell."""
-        return self.centres @ self.weights + self.offsets
-
-    def drift(self, cells: csr_array, best: Ints) -> float:
-        """Return how far the types' means lie from the reference's beyond chance, in variances within a type.
-
-        It is about 0 within a study, and from 0.1 to over 1 across studies. `cells` are log values on the markers.
+        It is under 0.1 within a study, and from 0.1 to 2 across studies. `weights` average over the types.
         """
-        sizes = np.bincount(best, minlength=len(self.sizes))
-        seen = sizes > 1
-        means = group_means(Cells.of(unit_rows(cells, np.float32)), best, len(sizes))[seen]
-        n, variances = sizes[seen], np.maximum(1 - squares(means), np.sqrt(TINY))
-        excess = squares(means - self.centres[seen]) / variances * (n - 1) / n - 1 / n - 1 / self.sizes[seen]
-        return max(float(n @ excess) / len(best), 0.0)
+        excess = squares(residuals) / self.variances.sum() - 1 / self.sizes - 1 / np.maximum(sizes, 1)
+        return max(float(weights @ excess), 0.0)
 
 
-def gaps(scores: Floats) -> Floats:
-    """Return how far apart each two types are, from the scores of their means: about their squared distance."""
-    leads = scores.diagonal()[:, None] - scores
-    return np.maximum(leads + leads.T, TINY)
-
-
-def _linear_rule(centres: Floats, covariance: Floats, sizes: Floats) -> tuple[Floats, Floats]:
-    """Return the weights and the offsets.
-
-    A small type's mean lies too far out by its own noise, which would hand its cells to larger types. So it is shrunk
-    gene by gene, and the noise that is left is taken off its squared distance.
-    """
-    middle, signal = centres.mean(axis=0), centres.var(axis=0) + TINY
-    kept = signal / (signal + covariance.diagonal() / sizes[:, None])
-    contrasts = (centres - middle) * kept
-    weights = linalg.cho_solve(linalg.cho_factor(covariance, check_finite=False), contrasts.T, check_finite=False)
-    distances = np.sqrt(np.einsum("ij,ji->i", contrasts, weights).clip(TINY))
-    levelling = (distances.mean() / distances) ** _LEVELLING
-    weights = np.ascontiguousarray(weights * levelling)
-    beyond_noise = np.maximum(distances**2 - squares(kept) / sizes, 0)
-    return weights, -middle @ weights - levelling**2 * beyond_noise / 2
-
-
-def _source_levels(values: Floats, labels: Ints, sources: Ints) -> Floats:
-    """Return sources x markers: how each reference's median type differs from that of the others.
-
-    Otherwise a type that only one reference has would draw the cells of every study like that reference.
-    """
-    medians = {}
-    for source in np.unique(sources):
-        types, own = np.unique(labels[sources == source], return_inverse=True)
-        if len(types) > 1:  # The level of a reference of one type is that type.
-            centres = averager(own, len(types)) @ values[sources == source]
-            medians[source] = np.quantile(centres, 0.5, axis=0, method="lower")
-    levels = np.zeros((sources.max() + 1, values.shape[1]), dtype=np.float32)
-    for source, median in medians.items():
-        levels[source] = _SOURCE_SHARE * (median - sum(medians.values()) / len(medians))
-    return levels
-
-
-def _covariance(residuals: Floats, n_types: int, run: Team) -> Floats:
-    freedom = len(residuals) - n_types + _PRIOR_CELLS
-    covariance = functools.reduce(operator.iadd, run(lambda part: part.T @ part, np.array_split(residuals, 2)))
-    covariance /= freedom
-    diagonal = np.diag_indices_from(covariance)
-    covariance[diagonal] += _PRIOR_CELLS / freedom * _PRIOR_VARIANCE / len(covariance)
-    variances = covariance[diagonal]
-    covariance *= 1 - _SHRINKAGE
-    covariance[diagonal] += _SHRINKAGE * ((1 - _EVENNESS) * variances + _EVENNESS * variances.mean())
-    return covariance
+def presence(sizes: Floats | Ints, parameters: Parameters) -> Floats:
+    """Return each type's weight in an average over the query's types: near 1 for all that are surely there."""
+    return (sizes**2 / (sizes**2 + parameters.half_size**2)).astype(np.float32)

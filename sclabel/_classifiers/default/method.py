@@ -5,47 +5,58 @@ from typing import ClassVar
 
 import numpy as np
 
-from sclabel._classifiers.default.adapted import label_together
+from sclabel._classifiers.default.batches import label_batches, label_each
+from sclabel._classifiers.default.confidence import to_calls
 from sclabel._classifiers.default.discriminant import Discriminant
 from sclabel._classifiers.default.evidence import find_evidence
-from sclabel._classifiers.default.separate import label_separately
+from sclabel._classifiers.default.parameters import PARAMETERS, Parameters
+from sclabel._classifiers.default.rows import roots
+from sclabel._classifiers.default.samples import group_samples
 from sclabel._classifiers.default.summary import Summary
-from sclabel._classifiers.default.trust import to_calls
-from sclabel._classifiers.layout import Array, Layout, labelled_cells, positions
-from sclabel._classifiers.spec import Classifier, Reference, State
+from sclabel._classifiers.layout import Array, Layout, check_arrays, labelled_cells, positions
+from sclabel._classifiers.spec import Classifier, GeneEvidence, Reference, SampleColumn, State, unpack
 from sclabel._core.calls import Bools, Calls, Ints
 from sclabel._core.cells import Cells
-from sclabel._core.options import check_choice
-from sclabel._core.threads import limit_blas, team
+from sclabel._core.options import check_choice, check_range
+from sclabel._core.threads import limit_blas
+
+_BYTES_PER_ENTRY = 32
+"""For each type and gene: two sums in double precision, and the single-precision tables made from them."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Default(Classifier):
     """sclabel's own method: a discriminant from the reference, weighed against the query's own structure.
 
-    It works on log values, with each cell brought to 10,000 over the genes that both sides have. The scores are
-    probabilities, and the confidence is the chance that the best type is right. A cell is ambiguous where that is
-    under a half, and novel where its novelty is over 1. :doc:`/methods/default-transfer` describes it in full.
+    The confidence is the chance that the best type is right, counting the chances that the cell is of a type that the
+    reference lacks and that it is a doublet. :doc:`/methods/default-transfer` describes the method in full.
 
     Parameters
     ----------
     adapt
-        Learn from the query how it differs from the reference, and which of its cells belong together.
-        If false, a cell's whole result depends on that cell alone, and is less accurate across studies.
+        Learn from the query how it differs from the reference, and which of its cells belong together. If false, a
+        cell's whole result depends on that cell alone: it is less accurate across studies, misses more of the cells
+        that the reference lacks, and finds no doublets.
+    min_confidence
+        A cell with less is ``"Unknown"``. By default a wrong name counts as twice as bad as no name.
 
     Examples
     --------
     >>> import sclabel as sl
     >>> query, reference, _ = sl.datasets.pbmc()
-    >>> sl.tl.transfer(query, reference, "cell_type", method=sl.methods.Default(adapt=False))
+    >>> sl.tl.transfer(query, reference, "cell_type", method=sl.methods.Default(min_confidence=0.9))
     """
 
     name: ClassVar[str] = "default"
     refits: ClassVar[bool] = True
+    state_version: ClassVar[int] = 2
+    parameters: ClassVar[Parameters] = PARAMETERS
     adapt: bool = True
+    min_confidence: float = 0.67
 
     def __post_init__(self) -> None:
         check_choice("adapt", self.adapt, (True, False))
+        check_range("min_confidence", self.min_confidence, 0, 1)
 
     @property
     def adapts(self) -> bool:
@@ -53,59 +64,64 @@ class Default(Classifier):
         return self.adapt
 
     def fit(self, reference: Reference, rng: np.random.Generator) -> State:
-        """Summarise the reference, and train the discriminant on the summary."""
-        seed = int(rng.integers(2**32))
-        return _trained(Summary.of(reference, rng), np.arange(reference.cells.n_genes), seed, reference.cells.n_threads)
+        """Summarise the reference."""
+        with limit_blas(1):  # BLAS may round differently on more threads.
+            return {"genes": np.arange(reference.cells.n_genes), **vars(Summary.of(reference, self.parameters, rng))}
+
+    def fit_memory(self, reference: Reference) -> float:
+        """Estimate the bytes that `fit` needs at its peak."""
+        return _BYTES_PER_ENTRY * len(reference.types) * reference.cells.n_genes
 
     def restrict(self, state: State, measured: Bools, n_threads: int = 1) -> State:
-        """Train again on the summary's measured genes."""
+        """Choose the markers again, among the measured genes."""
         if measured.all():
             return state
-        summary = Summary.from_state(state).on_genes(measured)
-        return _trained(summary, state["genes"][measured], int(state["seed"]), n_threads)
+        with limit_blas(1):
+            summary = Summary.from_state(state).on_genes(measured, self.parameters)
+        return {"genes": state["genes"][measured], **vars(summary)}
 
     def layout(self, state: State, n_types: int) -> Layout:
         """Yield the arrays of a state."""
-        yield from labelled_cells("examples", state, n_types)
-        yield Array("seed", int, ())
-        yield Array("bulk", bool, ())
-        yield Array("sources", int, state["labels"].shape)
-        yield Array("means", float, (n_types, len(state["genes"])))
-        yield positions("markers", (None,), len(state["genes"]))
-        n_markers = len(state["markers"])
-        yield Array("centres", float, (n_types, n_markers))
-        yield Array("weights", float, (n_markers, n_types))
-        yield Array("offsets", float, (n_types,))
-        yield Array("sizes", int, (n_types,))
-        yield Array("states", float, (None, n_markers))
-        yield positions("state_types", (len(state["states"]),), n_types)
+        n_genes = len(state["genes"])
+        yield Array("sizes", int, (n_types,), (1, np.iinfo(np.int64).max))
+        yield Array("means", float, (n_types, n_genes), (0, 1))
+        yield Array("variances", float, (n_types, n_genes), (0, 1))
+        yield Array("factors", float, (None, n_genes))
+        yield positions("markers", (None,), n_genes)
+
+    def migrate(self, state: State, version: int, types: tuple[str, ...]) -> State:
+        """Fit again to the cells that a state of version 1 holds."""
+        check_arrays(state, labelled_cells("examples", state, len(types)), others=True)
+        check_arrays(state, [Array("bulk", bool, ()), Array("sources", int, state["labels"].shape)], others=True)
+        cells = Cells.of(unpack("examples", state)).on("log")
+        reference = Reference(cells, state["labels"], types, state["sources"], bool(state["bulk"]))
+        return self.fit(reference, np.random.default_rng(0)) | {"genes": state["genes"]}
 
     def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
         """Return each type's probability, with the confidence and the novelty."""
-        discriminant, query = Discriminant.from_state(state), query.renormalised()
+        return self.predict_batches(state, query, np.zeros(query.n_cells, np.int32), rng)
+
+    def predict_batches(self, state: State, query: Cells, batches: Ints, rng: np.random.Generator) -> Calls:
+        """Adapt to each batch that is large enough, and to the whole query for the others."""
         with limit_blas(1):
-            return to_calls(
-                label_together(discriminant, query, rng) if self.adapt else label_separately(discriminant, query)
-            )
+            discriminant, markers = self._open(state, query)
+            if self.adapt:
+                found, empty = label_batches(discriminant, markers, batches, int(rng.integers(2**32)))
+            else:
+                found, empty = label_each(discriminant, markers)
+        return to_calls(found, empty, self.min_confidence)
 
-    def evidence(self, state: State, query: Cells, calls: Calls) -> State:
-        """Return the genes behind the `calls` that `predict` made on `query`, from up to 100 cells of each group.
+    def find_samples(self, state: State, cells: Cells, columns: list[SampleColumn]) -> tuple[SampleColumn, Ints] | None:
+        """Return the column along which cells of one type differ most, with its values grouped by likeness."""
+        with limit_blas(1):
+            discriminant, markers = self._open(state, cells)
+            return group_samples(discriminant, roots(markers.sparse()), columns)
 
-        Every array has one row per type. Genes are positions in ``state["genes"]``, strongest first, up to 20 a row;
-        unused places hold the gene -1 and the effect 0.
+    def evidence(self, state: State, query: Cells, calls: Calls) -> GeneEvidence:
+        """Return the genes behind the `calls` that `predict` made on `query`, from up to 100 cells of each group."""
+        with limit_blas(1):
+            return find_evidence(Summary.from_state(state), self._open(state, query)[0], query.on("unlogged"), calls)
 
-        ``type_cells``, ``type_genes``, ``type_effects``
-            The number of cells that have this best type and are not novel; the genes that speak for the type in those
-            cells; and what each adds to the type's log-likelihood, beyond an average type's level of the gene.
-        ``novel_cells``, ``novel_genes``, ``novel_effects``
-            The number of novel cells that have this best type; the genes that set them apart from it; and their mean
-            log value less the type's in the reference, without what the query's known types show too. Negative
-            effects are the type's genes that the cells lack.
-        """
-        return find_evidence(state, query.renormalised(), calls)
-
-
-def _trained(summary: Summary, genes: Ints, seed: int, n_threads: int) -> State:
-    with team(n_threads) as run:  # In fixed parts, as BLAS may round differently on more threads.
-        discriminant = Discriminant.train(summary.as_single_cells(np.random.default_rng(seed)), run)
-    return {"genes": genes, "seed": np.array(seed), **summary.to_state(), **discriminant.to_state()}
+    def _open(self, state: State, query: Cells) -> tuple[Discriminant, Cells]:
+        summary = Summary.from_state(state)
+        return Discriminant.of(summary, self.parameters), query.on("unlogged").select(summary.markers)

@@ -1,69 +1,51 @@
-"""The query's own account of the types: one heavy-tailed cloud of cells for each, tied to the reference's scores."""
+"""Adaptation: a mixture model of the query, with a component for each type, fitted together with the discriminant."""
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
+from scipy.sparse import csr_array
 
-from sclabel._classifiers.default.discriminant import gaps
-from sclabel._classifiers.default.rows import TINY, parts, squares
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.threads import Team
+from sclabel._classifiers.default.discriminant import Discriminant, LinearRule, presence
+from sclabel._classifiers.default.rows import TINY, bounded_softmax, leading_axes, significant, squares, unit
+from sclabel._core.calls import Floats
+from sclabel._kernels.sparse_rows import times
 
-_LEAST_WEIGHT = 0.12
-"""Of the discriminant, which takes a study's quirks for evidence: its log-likelihoods are several times too large."""
-_HALVING_DRIFT = 0.025
-"""In a query from the reference's own study they count in full; at this drift from it, by half."""
-_HONEST_GAP = 10
-"""Between types this close, as on a small panel, chance outweighs those quirks, and the scores count in full."""
-_FEW_CELLS = 20
-"""They do too in a query this small, which has no structure to learn."""
-_FIRST_WEIGHT = 0.5
-"""Softens the labels that the fit starts from."""
-_ROUNDS = 25
-_ROUNDS_BEFORE_SHIFT = 3
-"""A shift estimated from the first labels would preserve their mistakes."""
-_MERGE_ROUNDS = (10, 15, 20)
-
-_TRUSTED_SIZE = 10
-"""A type of this many cells has half a say in what all types have in common."""
-_SAY_FOR_NO_SHIFT = 0.3
-"""Keeps a few cells of one type from passing all their oddities off as the study's."""
-_RIDGE = 0.15
-"""As a share of the mean variance. Keeps the clouds from being told apart along axes that hardly vary."""
+_ROUNDS, _STEPS = 4, 5
+"""The discriminant is adapted once a round, and the components once a step of expectation-maximisation."""
+_PCA_CELLS = 3000
 _DEGREES_OF_FREEDOM = 10
-"""Heavy tails leave a cell that is far from every cloud to the reference."""
+"""Heavy tails leave a cell that is far from every component to the discriminant."""
+_RIDGE = 0.15
+"""As a share of the mean variance. Keeps components from being told apart along axes that hardly vary."""
 _PRIOR_MASS = 0.3
-"""Each cloud starts as this much of a cell at the query's middle, which makes an absent type wide, not impossible."""
+"""Each component starts as this much of a cell at the origin, which makes an absent type wide, not impossible."""
 _PRIOR_SIZE = 2
-"""Cells added to each type's size, so that a rare type is not voted away."""
-
-_LEAST_APART = 0.6
-"""Two clouds' gap as a share of the reference's, times that gap in deviations. Distinct types reach 0.8 and more."""
-_CLEAR_GAP = 7
-"""In deviations. Types that the reference puts closer than this may overlap without being one population."""
-_LEAST_HALF = 5
-"""A cloud of fewer cells has no gap or spread to speak of."""
+"""Cells added to each component's size, so that a rare type stays possible."""
+_NEGLIGIBLE = 0.01
+"""A mixture of less weight changes no call, and is not evaluated."""
 
 
 @dataclass(frozen=True)
-class Mixture:
-    """Clouds of one shape, in coordinates that `whitening` makes round."""
+class Components:
+    """Student's t distributions of one shape, in coordinates that `whitening` makes round."""
 
-    middle: Floats
     whitening: Floats
     sums: Floats
     """Types x coordinates: the sum over each type's cells."""
     sizes: Floats
-    shift: Floats
-    """How far the query's scores lie from the reference's, for all types alike."""
-    weight: float
-    """Of the discriminant's scores, beside the clouds."""
 
-    def log_odds(self, places: Floats, scores: Floats, own: Floats) -> Floats:
-        """Return cells x types evidence. `own` is what a cell gave to each type's cloud, which is taken out again."""
-        points = (places - self.middle) @ self.whitening
+    @staticmethod
+    def of(places: Floats, scatter: Floats, shares: Floats) -> "Components":
+        """Estimate them from the cells x types `shares`. `scatter` is ``places.T @ places``."""
+        sums, sizes = shares.T @ places, shares.sum(axis=0) + TINY
+        variances, axes = np.linalg.eigh((scatter - (sums.T / sizes) @ sums) / len(places))
+        variances = variances.clip(0)
+        whitening = (axes / np.sqrt(variances + _RIDGE * variances.sum() / max(len(axes), 1) + TINY**0.5)).astype("f4")
+        return Components(whitening, sums @ whitening, sizes)
+
+    def log_odds(self, places: Floats, own: Floats | float, size_exponent: float) -> Floats:
+        """Return cells x types evidence. `own` is what a cell gave to each component, which is taken out again."""
+        points = places @ self.whitening
         lengths, products = squares(points)[:, None], (self.sums @ points.T).T
         others = np.maximum(self.sizes - own, 0)
         mass = others + _PRIOR_MASS
@@ -72,80 +54,73 @@ class Mixture:
         distances = np.maximum(lengths - 2 * to_others / mass + of_others / mass**2, 0)
         widths, n_axes = 1 + 1 / mass, points.shape[1]
         tails = (_DEGREES_OF_FREEDOM + n_axes) * np.log1p(distances / (widths * _DEGREES_OF_FREEDOM))
-        density = -(tails + n_axes * np.log(widths)) / 2
-        return self.weight * (scores - self.shift) + density + np.log(others + _PRIOR_SIZE)
+        return size_exponent * np.log(others + _PRIOR_SIZE) - (tails + n_axes * np.log(widths)) / 2
 
 
-def fit_mixture(places: Floats, scores: Floats, expected: Floats, drift: float, run: Team) -> tuple[Mixture, Floats]:
-    """Return the mixture, and the cells x types shares that it was last estimated from.
+@dataclass(frozen=True)
+class Mixture:
+    """The adapted discriminant and the components, as a function of :func:`roots` on the markers."""
 
-    `expected` is types x types: the scores of each type's mean cell in the reference. `drift` is the query's.
+    rule: LinearRule
+    axes: Floats
+    """Markers x coordinates."""
+    origin: Floats
+    components: Components
+    weight: float
+    """Of the components, as a multiple of the discriminant."""
+    size_exponent: float
+
+    def project(self, block: csr_array) -> tuple[Floats, Floats]:
+        """Return the cells' scores by the discriminant, and their places, which have unit length."""
+        products, n_types = times(block, np.hstack([self.rule.weights, self.axes])), len(self.rule.offsets)
+        return products[:, :n_types] + self.rule.offsets, unit(products[:, n_types:] - self.origin)
+
+    def log_odds(self, scores: Floats, places: Floats, own: Floats | float = 0.0) -> Floats:
+        """Return cells x types evidence from both. `own` is a cell's shares, if the components were fitted to it."""
+        if self.weight < _NEGLIGIBLE:
+            return scores
+        density = self.components.log_odds(places, own, self.size_exponent)
+        return (scores + self.weight * density) / max(self.weight, 1)
+
+
+def fit_mixture(
+    discriminant: Discriminant, cells: Floats, rng: np.random.Generator
+) -> tuple[Mixture, Floats, Floats, Floats]:
+    """Return the mixture, and the scores, places and log-odds of the `cells` that it was fitted to.
+
+    Both adaptations count only as far as the studies differ: within one, the reference draws the better borders.
     """
-    middle = places.mean(axis=0)
-    centred = places - middle
-    scatter = centred.T.astype(np.float64) @ centred
-    scores = np.asfortranarray(scores)  # Type by type, so that numpy's inner loops are long however few the types.
-    shares = softmax(_FIRST_WEIGHT * scores, axis=1)
-    weight = max(_weight(shares, expected), _HALVING_DRIFT / (_HALVING_DRIFT + drift))
-    runs = parts(len(places))
-
-    def add_up(rows: slice) -> Floats:
-        own = shares[rows]
-        own *= own >= TINY  # Products of smaller ones are subnormal, and very slow.
-        return own.T @ centred[rows]
-
-    def estimate(*, shifted: bool) -> Mixture:
-        sums, sizes = np.sum(run(add_up, runs), axis=0), shares.sum(axis=0) + TINY
-        whitening = _whitening((scatter - (sums.T / sizes) @ sums) / len(places))
-        says = say(sizes)
-        shift = shares @ (says / sizes) @ scores - says @ expected
-        return Mixture(middle, whitening, sums @ whitening, sizes, shift * shifted, weight)
-
-    def share_out(mixture: Mixture, rows: slice) -> None:
-        shares[rows] = softmax(mixture.log_odds(places[rows], scores[rows], shares[rows]), axis=1)
-
+    parameters, rule = discriminant.parameters, discriminant.rule()
+    axes = _axes(cells, rule, discriminant, rng)
+    origin = cells.mean(axis=0) @ axes
+    places = unit(cells @ axes - origin)
+    scatter = (places.T @ places).astype(np.float64)
+    scores = np.asfortranarray(rule.scores(cells))  # Type by type, so that numpy's inner loops are long.
+    shares = bounded_softmax(scores / 2)
     for step in range(_ROUNDS):
-        run(functools.partial(share_out, estimate(shifted=step >= _ROUNDS_BEFORE_SHIFT)), runs)
-        if step in _MERGE_ROUNDS and drift > _HALVING_DRIFT:
-            _merge_halves(shares, scores, gaps(expected))
-    return estimate(shifted=True), shares
+        sizes = shares.sum(axis=0) + TINY
+        residuals = shares.T @ cells / sizes[:, None] - discriminant.shrunk_means
+        weights = presence(sizes, parameters)
+        weights /= weights.sum() + _PRIOR_MASS
+        drift = discriminant.drift(residuals, sizes, weights)
+        need = drift**2 / (drift**2 + parameters.half_drift**2)
+        if step:  # Residuals from the first labels would preserve their mistakes.
+            rule = discriminant.rule(residuals * np.sqrt(parameters.residual_weight * need * weights)[:, None])
+            scores = np.asfortranarray(rule.scores(cells))
+        gap = float(np.exp(sizes @ np.log1p(rule.nearest_gaps) / len(cells)))
+        weight = parameters.mixture_weight * need * gap / (gap + parameters.half_gap)
+        for _ in range(1 if weight < _NEGLIGIBLE else _STEPS):
+            components = Components.of(places, scatter, shares)
+            mixture = Mixture(rule, axes, origin, components, weight, parameters.size_exponent)
+            log_odds = mixture.log_odds(scores, places, shares)
+            shares = bounded_softmax(log_odds)
+    return mixture, scores, places, log_odds
 
 
-def say(sizes: Floats | Ints) -> Floats:
-    """Return each type's weight in an average over types: equal among those that are surely present."""
-    weights = sizes**2 / (sizes**2 + _TRUSTED_SIZE**2)
-    return (weights / (weights.sum() + _SAY_FOR_NO_SHIFT)).astype(np.float32)
-
-
-def _weight(shares: Floats, expected: Floats) -> float:
-    """Return how much the discriminant counts, from the usual gap between a cell's type and the nearest other."""
-    nearest = np.sort(gaps(expected), axis=1)[:, min(1, len(expected) - 1)]
-    usual_gap = np.exp(shares.mean(axis=0) @ np.log1p(nearest))
-    return float(max(_LEAST_WEIGHT, min(_HONEST_GAP / usual_gap, 1), _FEW_CELLS / len(shares)))
-
-
-def _merge_halves(shares: Floats, scores: Floats, expected_gaps: Floats) -> None:
-    """Where one population lies across the border between two types, give all of it to the larger part.
-
-    The halves of such a population overlap, and lie much closer together than the two types do in the reference.
-    """
-    shares[shares < TINY] = 0
-    sizes, own = shares.sum(axis=0) + TINY, shares * scores
-    means = shares.T @ scores / sizes[:, None]
-    leads = means.diagonal()[:, None] - means
-    lead_squares = (own * scores).sum(axis=0)[:, None] - 2 * own.T @ scores + shares.T @ scores**2
-    scatter = lead_squares - sizes[:, None] * leads**2
-    deviations = np.sqrt(np.maximum((scatter + scatter.T) / (sizes[:, None] + sizes), TINY))
-    apart = gaps(means) / expected_gaps * (gaps(means) / deviations)
-    apart[(sizes[:, None] >= sizes) | (expected_gaps < _CLEAR_GAP * deviations)] = np.inf
-    for small in np.argsort(sizes):
-        large = apart[small].argmin()
-        if apart[small, large] < _LEAST_APART and sizes[small] >= _LEAST_HALF:
-            shares[:, large] += shares[:, small]
-            shares[:, small] = 0
-
-
-def _whitening(covariance: Floats) -> Floats:
-    variances, axes = np.linalg.eigh(covariance)
-    variances = variances.clip(0)
-    return (axes / np.sqrt(variances + _RIDGE * variances.mean() + np.sqrt(TINY))).astype(np.float32)
+def _axes(cells: Floats, rule: LinearRule, discriminant: Discriminant, rng: np.random.Generator) -> Floats:
+    """Return the cells' principal axes, and what these miss of the discriminant, such as a rare type."""
+    some = cells[:: -(-len(cells) // _PCA_CELLS)]
+    principal = leading_axes(some - some.mean(axis=0), discriminant.parameters.n_components, rng)
+    missed, lengths, _ = np.linalg.svd(rule.weights - principal @ (principal.T @ rule.weights), full_matrices=False)
+    missed = missed[:, significant(lengths, np.linalg.norm(rule.weights))][:, : len(rule.offsets) - 1]
+    return np.hstack([principal, discriminant.parameters.discriminant_axes * missed])

@@ -1,23 +1,38 @@
-"""What is kept of the reference: each type's mean, and a bounded sample of its cells."""
+"""What is kept of the reference: sums over the cells of each type, and never a cell."""
 
-import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._classifiers.default.rows import affordable, averager
+from sclabel._classifiers.default.parameters import Parameters
+from sclabel._classifiers.default.rows import (
+    TINY,
+    averager,
+    largest,
+    leading_axes,
+    roots,
+    rows_within,
+    squares,
+    unit,
+)
 from sclabel._classifiers.learner import thin_large_types
 from sclabel._classifiers.simulation import draw_cells
-from sclabel._classifiers.spec import Reference, State, pack, unpack
+from sclabel._classifiers.spec import Reference, State
 from sclabel._core.calls import Bools, Floats, Ints
 from sclabel._core.cells import Cells
-from sclabel._kernels.group_stats import GroupStats, group_means, group_stats
+from sclabel._kernels.group_stats import add_moments
 
-_CELLS_PER_TYPE = 300
-"""The sample only has to give the spread within types, as the means come from all cells."""
-_MAX_VALUES = 5_000_000
-"""Nonzero values in the sample, which makes it at most 40 MB."""
+_CELLS_PER_TYPE, _MAX_VALUES = 200, 10_000_000
+"""Bound the sample that the factors are learnt from. Means and variances come from all cells."""
+_CELLS_PER_FACTOR = 5
+"""With as many factors as cells, the factors would span the cells themselves."""
+_N_RIVALS = 8
+"""A type that is told from this many of its nearest, and from the average type, is told from the rest too."""
+_CANDIDATES = 5
+"""Markers are sought among this many times their number: the genes whose means differ most."""
+_VARIANCE_FLOOR = 0.1
+"""As a share of the squared level of a detected gene. One that is barely seen must not seem to separate perfectly."""
 _SIMULATED_CELLS = 100
 """For each type of a bulk reference."""
 _COUNTS_PER_GENE = (0.05, 0.3)
@@ -26,66 +41,113 @@ _COUNTS_PER_GENE = (0.05, 0.3)
 
 @dataclass(frozen=True)
 class Summary:
-    """Log values, with each cell brought to 10,000 over the present genes."""
+    """Moments of the cells' :func:`roots` on all genes, from which a discriminant follows for any subset of them."""
 
+    sizes: Ints
     means: Floats
-    """Types x genes, of all the reference's cells."""
-    examples: csr_array
-    """Some cells of every type x genes."""
-    labels: Ints
-    sources: Ints
-    bulk: bool
+    """Types x genes."""
+    variances: Floats
+    """Types x genes."""
+    factors: Floats
+    """Factors x genes: the main directions in which cells of one type differ, each one deviation long."""
+    markers: Ints
 
     @staticmethod
-    def of(reference: Reference, rng: np.random.Generator) -> "Summary":
-        """Summarise a reference in one pass."""
-        cells, labels = reference.cells.renormalised(), reference.labels
-        means = group_means(cells, labels, len(reference.types)).astype(np.float32)
-        wanted = int(np.minimum(reference.sizes, _CELLS_PER_TYPE).sum())
-        rows = thin_large_types(labels, min(wanted, affordable(cells, _MAX_VALUES)), rng)
-        return Summary(means, cells.take(rows).sparse(), labels[rows], reference.sources[rows], reference.bulk)
+    def of(reference: Reference, parameters: Parameters, rng: np.random.Generator) -> "Summary":
+        """Summarise a reference in one pass over all cells, and one over a sample."""
+        reference = _as_single_cells(reference, rng) if reference.bulk else reference
+        cells, labels, sizes = reference.cells.on("unlogged"), reference.labels, reference.sizes
+        sums = cells.accumulate(_add_roots, (len(sizes), cells.n_genes, 2), labels)
+        means, mean_squares = (np.divide(sums[..., at], sizes[:, None], dtype=np.float32) for at in range(2))
+        variances = np.maximum(mean_squares - means**2, 0)
+        summary = Summary(sizes, means, variances, means[:0], _markers(means, variances, parameters.n_markers))
+
+        wanted = int(np.minimum(sizes, _CELLS_PER_TYPE).sum())
+        rows = thin_large_types(labels, min(wanted, rows_within(cells, _MAX_VALUES)), rng)
+        sample = roots(cells.take(rows).sparse())
+        within = _within_types(sample, labels[rows], summary, parameters, rng)
+        return replace(summary, factors=np.vstack([within, _between_sources(sample, reference.take(rows))]))
 
     @staticmethod
     def from_state(state: State) -> "Summary":
-        """Read what `to_state` wrote."""
-        return Summary(
-            state["means"], unpack("examples", state), state["labels"], state["sources"], bool(state["bulk"])
-        )
+        """Read the summary's arrays from a state."""
+        return Summary(**{field.name: state[field.name] for field in fields(Summary)})
 
-    def to_state(self) -> State:
-        """Return the summary as plain arrays."""
-        arrays = {"means": self.means, "labels": self.labels, "sources": self.sources, "bulk": np.array(self.bulk)}
-        return {**arrays, **pack("examples", self.examples)}
+    def on_genes(self, measured: Bools, parameters: Parameters) -> "Summary":
+        """Return the summary of these genes alone, with markers chosen among them."""
+        means, variances = self.means[:, measured], self.variances[:, measured]
+        markers = _markers(means, variances, parameters.n_markers)
+        return Summary(self.sizes, means, variances, self.factors[:, measured], markers)
 
-    @functools.cached_property
-    def example_stats(self) -> GroupStats:
-        """Each type's statistics among the examples."""
-        return group_stats(Cells.of(self.examples), self.labels, len(self.means))
+    @property
+    def type_weights(self) -> Floats:
+        """Each type's weight in the pooled covariance: between one for each cell and one for each type."""
+        return (np.sqrt(self.sizes) / np.sqrt(self.sizes).sum()).astype(np.float32)
 
-    def sampling_error(self) -> Floats:
-        """Return types x genes: the means of all cells less those of the examples."""
-        return self.means - self.example_stats.means.astype(np.float32)
 
-    def on_genes(self, measured: Bools) -> "Summary":
-        """Return the summary of a reference that had only these genes; exactly so if all its cells are examples."""
-        examples = Cells.of(self.examples).on("log").select(np.flatnonzero(measured)).renormalised().sparse()
-        # Cells that are now empty are left out, as they are from a reference, unless their type has no others.
-        filled = np.diff(examples.indptr) > 0
-        kept = np.flatnonzero(filled | ~np.isin(self.labels, self.labels[filled]))
-        examples, labels = examples[kept], self.labels[kept]
-        means = (averager(labels, len(self.means)) @ examples).toarray() + self.sampling_error()[:, measured]
-        return Summary(np.maximum(means, 0), examples, labels, self.sources[kept], self.bulk)
+def shrunk_deviations(variances: Floats, parameters: Parameters) -> Floats:
+    """Return the genes' deviations, shrunk so that none is trusted for being quiet in the reference."""
+    share = parameters.variance_shrinkage
+    return np.sqrt((1 - share) * variances + share * variances.mean() + TINY)
 
-    def as_single_cells(self, rng: np.random.Generator) -> "Summary":
-        """Return simulated cells in place of bulk profiles."""
-        if not self.bulk:
-            return self
-        n_types, n_genes = self.means.shape
-        depths = n_genes * np.geomspace(*_COUNTS_PER_GENE, _SIMULATED_CELLS, dtype=np.float32)
-        # Rounded at random. Unlike Poisson draws, one value's last bit cannot change all the draws after it.
-        counts, drawn = draw_cells(
-            self.examples, self.labels, depths, lambda means: np.floor(means + rng.random(means.shape, np.float32))
-        )
-        examples = Cells.of(counts.log1p()).on("log").renormalised().sparse()
-        means = (averager(self.labels[drawn], n_types) @ examples).toarray()
-        return Summary(means, examples, self.labels[drawn], self.sources[drawn], bulk=False)
+
+def _add_roots(total: Floats, block: csr_array, labels: Ints) -> None:
+    add_moments(total, roots(block), labels)
+
+
+def _markers(means: Floats, variances: Floats, n_markers: int) -> Ints:
+    """Return ascending genes. Each type takes turns to name its best against each rival, by standardised difference."""
+    if len(means) == 1 or means.shape[1] <= n_markers:
+        return np.sort(largest(means[0] / (means[0].mean() + TINY), n_markers))
+    level = (variances.sum() + squares(means).sum()) / (means.sum() + TINY)
+    deviations = np.sqrt(2 * (variances.mean(axis=0) + _VARIANCE_FLOOR * level**2) + TINY)
+    candidates = np.sort(largest(np.ptp(means, axis=0) / deviations, _CANDIDATES * n_markers))
+    levels = means[:, candidates] / deviations[candidates]
+    distances = squares(levels) - 2 * levels @ levels.T
+    np.fill_diagonal(distances, distances.max() + 1)
+    average, rank = levels.mean(axis=0), np.full(len(candidates), n_markers)
+    for own, rivals in zip(levels, largest(-distances, min(_N_RIVALS, len(means) - 1)), strict=True):
+        top = largest(own - np.vstack([levels[rivals], average]), n_markers)
+        np.minimum.at(rank, top.ravel(), np.tile(np.arange(n_markers), len(top)))
+    return candidates[np.sort(largest(-rank, n_markers))]
+
+
+def _within_types(
+    sample: csr_array, labels: Ints, summary: Summary, parameters: Parameters, rng: np.random.Generator
+) -> Floats:
+    """Find the principal components of the markers within types, and regress every gene on them."""
+    n_types, markers = len(summary.sizes), summary.markers
+    n_factors = min(parameters.n_factors, (len(labels) - n_types) // _CELLS_PER_FACTOR)
+    weights = np.sqrt(summary.type_weights / np.bincount(labels).astype(np.float32))[labels, None]
+    residuals = sample[:, markers].toarray()
+    residuals -= (averager(labels, n_types) @ residuals)[labels]
+    residuals *= weights
+    residuals /= shrunk_deviations(summary.type_weights @ summary.variances[:, markers], parameters)
+    scores = unit((residuals @ leading_axes(residuals, n_factors, rng)).T).T
+    # The scores add up to 0 within each type, so the types' means drop out of the product.
+    return np.ascontiguousarray((sample.T @ (scores * weights)).T)
+
+
+def _between_sources(sample: csr_array, reference: Reference) -> Floats:
+    """Return how several references differ, or a type that only one has would draw all cells of a like protocol."""
+    levels = []
+    for source in np.unique(reference.sources):
+        own = np.flatnonzero(reference.sources == source)
+        types, labels = np.unique(reference.labels[own], return_inverse=True)
+        if len(types) > 1 and len(own) < len(reference.labels):  # The level of a reference of one type is that type.
+            levels.append(np.median((averager(labels, len(types)) @ sample[own]).toarray(), axis=0))
+    return np.array(levels) - np.mean(levels, axis=0) if len(levels) > 1 else np.zeros((0, sample.shape[1]), np.float32)
+
+
+def _as_single_cells(reference: Reference, rng: np.random.Generator) -> Reference:
+    """Return simulated cells in place of bulk profiles."""
+    depths = reference.cells.n_genes * np.geomspace(*_COUNTS_PER_GENE, _SIMULATED_CELLS, dtype=np.float32)
+    # Rounded at random. Unlike Poisson draws, one value's last bit cannot change all the draws after it.
+    counts, drawn = draw_cells(
+        reference.cells.renormalised().sparse(),
+        reference.labels,
+        depths,
+        lambda means: np.floor(means + rng.random(means.shape, np.float32)),
+    )
+    cells = Cells.of(counts.log1p(), n_threads=reference.cells.n_threads)
+    return Reference(cells, reference.labels[drawn], reference.types, reference.sources[drawn], bulk=False)

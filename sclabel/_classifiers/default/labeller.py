@@ -1,0 +1,108 @@
+"""From a cell's markers to its evidence: with the help of the other query cells, or by the reference alone."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from sclabel._classifiers.default.discriminant import Discriminant, LinearRule
+from sclabel._classifiers.default.doublets import TypePairs
+from sclabel._classifiers.default.mixture import Mixture, fit_mixture
+from sclabel._classifiers.default.novelty import Features, Subclusters, find_subclusters, specific_part
+from sclabel._classifiers.default.rows import TINY, bounded_softmax, squares
+from sclabel._core.calls import NO_TYPE, Floats, Ints
+from sclabel._kernels.sparse_rows import times
+
+_TEMPERING, _LOG_ODDS_PER_DEVIATION = 0.3, 2.0
+"""Both models take a study's quirks for evidence. Scaled so, they are about as sure as they are right."""
+
+
+class Evidence(NamedTuple):
+    """All that is measured on some cells."""
+
+    log_odds: Floats
+    """Cells x types."""
+    second: Ints
+    """The other type, if the cell is a doublet; ``NO_TYPE`` where it cannot be one."""
+    features: Features
+
+
+@dataclass(frozen=True)
+class Adapted:
+    """What was learnt from a sample of one batch of the query."""
+
+    mixture: Mixture
+    subclusters: Subclusters
+    pairs: TypePairs
+    reference_sizes: Ints
+
+    @staticmethod
+    def learn(discriminant: Discriminant, sample: csr_array, rng: np.random.Generator) -> tuple["Adapted", Evidence]:
+        """Learn from :func:`roots` on the markers. Also return the evidence on these cells."""
+        cells, detected = sample.toarray(), np.diff(sample.indptr)
+        mixture, scores, places, log_odds = fit_mixture(discriminant, cells, rng)
+        best = log_odds.argmax(axis=1)
+        subclusters = find_subclusters(discriminant, cells, places, best, rng)
+        pairs = TypePairs.of(scores, best, detected, discriminant.means)
+        adapted = Adapted(mixture, subclusters, pairs, discriminant.sizes)
+        return adapted, adapted._evidence(scores, places, log_odds, detected)
+
+    def evidence(self, block: csr_array) -> Evidence:
+        """Measure cells that were not in the sample."""
+        scores, places = self.mixture.project(block)
+        return self._evidence(scores, places, self.mixture.log_odds(scores, places), np.diff(block.indptr))
+
+    def _evidence(self, scores: Floats, places: Floats, log_odds: Floats, detected: Ints) -> Evidence:
+        best, sizes, gaps = log_odds.argmax(axis=1), self.mixture.components.sizes + 1, self.mixture.rule.gaps
+        second, doublet = self.pairs.describe(scores, best, detected)
+        # A difference of two scores has about the root of the two types' gap as its deviation.
+        deviations = (scores - scores[np.arange(len(best)), best, None]) / np.sqrt(np.maximum(gaps, 1), dtype="f4")[
+            best
+        ]
+        own = {
+            "posterior": _log_odds_of(best, _TEMPERING * log_odds + np.log(sizes)),
+            "reference_posterior": _log_odds_of(best, _LOG_ODDS_PER_DEVIATION * deviations + np.log(sizes)),
+            "rarity": 1 / np.sqrt(sizes[best]),
+            "log_gap": np.log1p(self.mixture.rule.nearest_gaps, dtype="f4")[best],
+            "log_reference_cells": np.log(self.reference_sizes, dtype="f4")[best],
+            "log_types": np.full(len(best), np.log(len(sizes)), np.float32),
+        }
+        return Evidence(log_odds, second, own | doublet | self.subclusters.describe(places, best))
+
+
+@dataclass(frozen=True)
+class Unadapted:
+    """Judges each cell by the reference alone."""
+
+    rule: LinearRule
+    profiles: Floats
+    """Markers x (what all types share + types)."""
+    sizes: Ints
+
+    @staticmethod
+    def of(discriminant: Discriminant) -> "Unadapted":
+        """Prepare the products that a cell needs."""
+        profiles = np.ascontiguousarray(np.vstack(specific_part(discriminant.means)).T)
+        return Unadapted(discriminant.rule(), profiles, discriminant.sizes)
+
+    def evidence(self, block: csr_array) -> Evidence:
+        """Measure :func:`roots` on the markers."""
+        scores, products = self.rule.scores(block), times(block, self.profiles)
+        rows, best = np.arange(len(scores)), scores.argmax(axis=1)
+        common, specific = np.hsplit(products, [-len(self.sizes)])
+        deviations = (scores - scores[rows, best, None]) / np.sqrt(np.maximum(self.rule.gaps, 1), dtype="f4")[best]
+        features = {
+            "reference_posterior": _log_odds_of(best, _LOG_ODDS_PER_DEVIATION * deviations),
+            "likeness": specific[rows, best] / np.sqrt(np.maximum(1 - squares(common), TINY)),
+            "log_detected": np.log1p(np.diff(block.indptr), dtype="f4"),
+            "log_reference_cells": np.log(self.sizes, dtype="f4")[best],
+        }
+        return Evidence(scores, np.full(len(best), NO_TYPE), features)
+
+
+def _log_odds_of(best: Ints, log_odds: Floats) -> Floats:
+    """Return the log-odds of each cell's best type against all others, on a scale that is logarithmic far from 0."""
+    shares, own = bounded_softmax(log_odds), (np.arange(len(best)), best)
+    chance, shares[own] = shares[own], TINY
+    return np.arcsinh(np.log(chance / shares.sum(axis=1)) / 2)

@@ -1,0 +1,108 @@
+"""Every fitted number of the default transfer method. ``benchmarks/fit_transfer.py`` fits and ablates them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+Coefficients = Mapping[str, float]
+"""A logistic regression: the weight of each named feature, and the ``"intercept"``."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parameters:
+    """The settings of the discriminant and of its adaptation, and the regressions behind the confidence."""
+
+    n_markers: int
+    n_factors: int
+    """The rank of the within-type covariance, beside its diagonal."""
+    factor_weight: float
+    variance_shrinkage: float
+    """The share of each gene's variance that is replaced by the mean over genes."""
+    mean_shrinkage: float
+    """How many times its sampling variance a type's mean is shrunk by, gene by gene, towards the average type."""
+    equalisation: float
+    """The exponent by which the types are brought to one distance from their average."""
+    prior_exponent: float
+    """A type's prior is its number of reference cells to this power."""
+
+    n_components: int
+    discriminant_axes: float
+    """The length of the discriminant's axes beside the query's principal components."""
+    residual_weight: float
+    """The variance that is added along each type's difference between query and reference."""
+    mixture_weight: float
+    """The most that the query's mixture counts for, as a multiple of the discriminant."""
+    half_drift: float
+    """The drift between the studies at which both adaptations have half their weight."""
+    half_gap: float
+    """The squared distance between neighbouring types at which the mixture has half its weight."""
+    size_exponent: float
+    """A mixture component's prior is its size to this power. Over 1, the halves of one population merge."""
+    half_size: float
+    """A type of this many query cells has half the weight in averages over types."""
+
+    subcluster_size: int
+    pseudo_level: float
+    """Added to both sides of a ratio of expression, as a share of the mean marker's level."""
+    sample_drift: float
+    """Samples that differ by less than this are adapted to together."""
+
+    foreign: Coefficients
+    """That a cell is from a tissue that the reference does not cover: neither it nor the rest of the query fits."""
+    novel: Coefficients
+    """That it is of a type that the reference lacks: it fits worse than the rest of the query."""
+    doublet: Coefficients
+    wrong: Coefficients
+    """That a single cell of a known type has the wrong best type."""
+    novel_unadapted: Coefficients
+    wrong_unadapted: Coefficients
+
+
+PARAMETERS = Parameters(
+    n_markers=1000,
+    n_factors=10,
+    factor_weight=0.5,
+    variance_shrinkage=0.35,
+    mean_shrinkage=2.0,
+    equalisation=0.25,
+    prior_exponent=0.5,
+    n_components=30,
+    discriminant_axes=0.6,
+    residual_weight=0.15,
+    mixture_weight=8.0,
+    half_drift=0.25,
+    half_gap=40.0,
+    size_exponent=1.4,
+    half_size=10.0,
+    subcluster_size=20,
+    pseudo_level=0.3,
+    sample_drift=0.03,
+    foreign={
+        "likeness": -6.3,
+        "misfit": 5.8,
+        "query_misfit": 9.3,
+        "diversity": -6.1,
+        "rarity": -13.6,
+        "log_reference_cells": -0.5,
+        "intercept": -1.5,
+    },
+    novel={
+        "misfit": 12.3,
+        "query_misfit": -9.6,
+        "diversity": 2.1,
+        "log_types": -1.0,
+        "between": 0.3,
+        "log_gap": 0.3,
+        "intercept": -5.1,
+    },
+    doublet={"between": 1.2, "extra_genes": 3.1, "kinship": -2.4, "intercept": -1.2},
+    wrong={
+        "posterior": -0.3,
+        "reference_posterior": -0.7,
+        "rarity": 4.2,
+        "agreement": -1.5,
+        "misfit": 0.7,
+        "intercept": 0.1,
+    },
+    novel_unadapted={"likeness": -7, "log_detected": 0.1, "reference_posterior": 0, "intercept": -1},
+    wrong_unadapted={"reference_posterior": -2, "log_reference_cells": -0.1, "intercept": 0},
+)
