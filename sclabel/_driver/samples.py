@@ -32,6 +32,8 @@ _NOT_SAMPLES = re.compile(
     r"|scrublet|voting|(?<!orig.)ident",
     re.IGNORECASE,
 )
+_NO_SAMPLE = "doublets?|multiplets?|negative|unassigned|ambiguous"
+"""What demultiplexing leaves. Such cells, and those without a value, go with the largest sample."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,9 @@ def find_samples(
     probed = np.sort(np.random.default_rng(0).choice(len(rows), min(len(rows), _PROBED_CELLS), replace=False))
     obs, columns, values = in_memory(adata.obs), [], {}
     for name, seen in _candidates(adata, obs.iloc[rows[probed]], groupby):
-        codes, values[name] = pd.factorize(seen, use_na_sentinel=False)
+        codes, values[name] = pd.factorize(seen.mask(seen.astype(str).str.fullmatch(_NO_SAMPLE, case=False)))
         if 1 < len(values[name]) <= len(probed) / _CELLS_PER_VALUE:
+            codes[codes < 0] = np.bincount(codes[codes >= 0]).argmax()
             columns.append(SampleColumn(name, codes, name == BARCODE_SUFFIX or bool(_SAMPLES.search(name))))
     chosen = method.find_samples(state, cells.take(probed), columns) if columns else None
     if chosen is None:
@@ -82,4 +85,4 @@ def _candidates(adata: AnnData, obs: pd.DataFrame, groupby: str | None) -> Itera
 
 
 def _suffixes(names: pd.Index) -> pd.Series:
-    return pd.Series(names.astype(str)).str.extract(r"[ACGT]{8}[-_](.+)$", expand=False).fillna("")
+    return pd.Series(names.astype(str)).str.extract(r"[ACGT]{8}[-_](.+)$", expand=False)

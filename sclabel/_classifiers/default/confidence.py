@@ -25,6 +25,8 @@ class Chances(NamedTuple):
     best: Ints
     second: Ints
     novel: Floats
+    known: Floats
+    """That it is one cell, of a type that the reference has."""
     doublet: Floats
     wrong: Floats
 
@@ -33,22 +35,23 @@ def chances(evidence: Evidence, parameters: Parameters, *, adapted: bool) -> Cha
     """Apply the regressions to the evidence on a block of cells."""
     features, best = evidence.features, evidence.log_odds.argmax(axis=1).astype(np.int32)
     if adapted:
-        novel = 1 - (1 - _chance(parameters.foreign, features)) * (1 - _chance(parameters.novel, features))
+        not_foreign, not_novel = 1 - _chance(parameters.foreign, features), 1 - _chance(parameters.novel, features)
+        novel = 1 - not_foreign * not_novel
         doublet = _chance(parameters.doublet, features) * (evidence.second != NO_TYPE)
+        known = not_foreign * not_novel**parameters.novel_exponent * (1 - doublet)
     else:
         novel = _chance(parameters.novel_unadapted, features)
-        doublet = np.zeros_like(novel)
+        doublet, known = np.zeros_like(novel), 1 - novel
     wrong = _chance(parameters.wrong if adapted else parameters.wrong_unadapted, features)
     wrong *= evidence.log_odds.shape[1] > 1
     return Chances(
-        _scores(evidence.log_odds, best, wrong), best, evidence.second.astype(np.int32), novel, doublet, wrong
+        _scores(evidence.log_odds, best, wrong), best, evidence.second.astype(np.int32), novel, known, doublet, wrong
     )
 
 
 def to_calls(found: Chances, empty: Bools, min_confidence: float) -> Calls:
     """Leave the cells under `min_confidence` unnamed, each for its likeliest cause."""
-    known = (1 - found.novel) * (1 - found.doublet)
-    confidence = np.where(empty, 0, known * (1 - found.wrong))
+    confidence = np.where(empty, 0, found.known * (1 - found.wrong))
     unsure = confidence < min_confidence
     doublet = unsure & ~empty & (found.doublet > np.maximum(found.novel, 0.5))
     novel = unsure & ~empty & ~doublet & (found.novel > 0.5)
@@ -60,7 +63,7 @@ def to_calls(found: Chances, empty: Bools, min_confidence: float) -> Calls:
         novelty=np.where(empty, 0, 2 * found.novel),
         ambiguous=unsure,
         novel=novel,
-        details={KNOWN: np.where(empty, 0, known)},
+        details={KNOWN: np.where(empty, 0, found.known)},
         doublet=np.where(doublet[:, None], np.column_stack([found.best, found.second]), NO_TYPE),
     )
 

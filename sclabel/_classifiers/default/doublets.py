@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sclabel._classifiers.default.novelty import Features
-from sclabel._classifiers.default.rows import TINY, unit
+from sclabel._classifiers.default.rows import TINY
 from sclabel._core.calls import NO_TYPE, Floats, Ints
 
 _FEWEST_CELLS = 5
@@ -30,17 +30,16 @@ class TypePairs:
     """As a share of the gap."""
     priors: Floats
     """The log share of the column's type in the query; minus infinity for a pair that cannot be a doublet."""
-    cosines: Floats
-    """Between the reference's means. Only types of different lineages give doublets that can be told."""
     depths: Floats
     """Each type's median log number of markers detected."""
 
     @staticmethod
-    def of(scores: Floats, best: Ints, detected: Ints, means: Floats) -> "TypePairs":
+    def of(scores: Floats, best: Ints, detected: Ints) -> "TypePairs":
         """Measure the query's types with medians, which the doublets among them do not move."""
-        sizes = np.bincount(best, minlength=len(means))
-        medians, deviations = np.zeros((2, len(means), len(means)), np.float32)
-        depths = np.zeros(len(means), np.float32)
+        n_types = scores.shape[1]
+        sizes = np.bincount(best, minlength=n_types)
+        medians, deviations = np.zeros((2, n_types, n_types), np.float32)
+        depths = np.zeros(n_types, np.float32)
         for label in np.flatnonzero(sizes):
             own = best == label
             differences = scores[own] - scores[own, label, None]
@@ -49,10 +48,9 @@ class TypePairs:
         gaps, own_share = np.maximum(-medians - medians.T, TINY**0.5), (sizes / (sizes + _FEWEST_CELLS))[:, None]
         deviations = np.sqrt(own_share * deviations**2 + (1 - own_share) * deviations.T**2 + TINY) / gaps
         enough = sizes >= _FEWEST_CELLS
-        possible = np.outer(enough, enough) & ~np.eye(len(means), dtype=bool)
+        possible = np.outer(enough, enough) & ~np.eye(n_types, dtype=bool)
         priors = np.where(possible, np.log(sizes / len(best) + TINY), -np.inf)
-        cosines = unit(means) @ unit(means).T
-        return TypePairs(medians, gaps, deviations.astype("f4"), priors.astype("f4"), cosines, depths)
+        return TypePairs(medians, gaps, deviations.astype("f4"), priors.astype("f4"), depths)
 
     def describe(self, scores: Floats, best: Ints, detected: Ints) -> tuple[Ints, Features]:
         """Return each cell's likeliest second type, and the features that speak for a doublet with it."""
@@ -68,5 +66,4 @@ class TypePairs:
         return np.where(possible, second, NO_TYPE), {
             "between": np.arcsinh(log_ratios[rows, second].clip(-_SURELY_SINGLE, None)),
             "extra_genes": (np.log1p(detected, dtype="f4") - (self.depths[best] + self.depths[second]) / 2).clip(-1, 1),
-            "kinship": self.cosines[best, second],
         }

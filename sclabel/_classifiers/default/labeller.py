@@ -14,8 +14,8 @@ from sclabel._classifiers.default.rows import TINY, bounded_softmax, squares
 from sclabel._core.calls import NO_TYPE, Floats, Ints
 from sclabel._kernels.sparse_rows import times
 
-_TEMPERING, _LOG_ODDS_PER_DEVIATION = 0.3, 2.0
-"""Both models take a study's quirks for evidence. Scaled so, they are about as sure as they are right."""
+_LOG_ODDS_PER_DEVIATION = 2.0
+"""The discriminant takes a study's quirks for evidence. Scaled so, it is about as sure as it is right."""
 
 
 class Evidence(NamedTuple):
@@ -35,7 +35,6 @@ class Adapted:
     mixture: Mixture
     subclusters: Subclusters
     pairs: TypePairs
-    reference_sizes: Ints
 
     @staticmethod
     def learn(discriminant: Discriminant, sample: csr_array, rng: np.random.Generator) -> tuple["Adapted", Evidence]:
@@ -44,8 +43,7 @@ class Adapted:
         mixture, scores, places, log_odds = fit_mixture(discriminant, cells, rng)
         best = log_odds.argmax(axis=1)
         subclusters = find_subclusters(discriminant, cells, places, best, rng)
-        pairs = TypePairs.of(scores, best, detected, discriminant.means)
-        adapted = Adapted(mixture, subclusters, pairs, discriminant.sizes)
+        adapted = Adapted(mixture, subclusters, TypePairs.of(scores, best, detected))
         return adapted, adapted._evidence(scores, places, log_odds, detected)
 
     def evidence(self, block: csr_array) -> Evidence:
@@ -54,18 +52,11 @@ class Adapted:
         return self._evidence(scores, places, self.mixture.log_odds(scores, places), np.diff(block.indptr))
 
     def _evidence(self, scores: Floats, places: Floats, log_odds: Floats, detected: Ints) -> Evidence:
-        best, sizes, gaps = log_odds.argmax(axis=1), self.mixture.components.sizes + 1, self.mixture.rule.gaps
+        best, sizes = log_odds.argmax(axis=1), self.mixture.components.sizes + 1
         second, doublet = self.pairs.describe(scores, best, detected)
-        # A difference of two scores has about the root of the two types' gap as its deviation.
-        deviations = (scores - scores[np.arange(len(best)), best, None]) / np.sqrt(np.maximum(gaps, 1), dtype="f4")[
-            best
-        ]
         own = {
-            "posterior": _log_odds_of(best, _TEMPERING * log_odds + np.log(sizes)),
-            "reference_posterior": _log_odds_of(best, _LOG_ODDS_PER_DEVIATION * deviations + np.log(sizes)),
-            "rarity": 1 / np.sqrt(sizes[best]),
-            "log_gap": np.log1p(self.mixture.rule.nearest_gaps, dtype="f4")[best],
-            "log_reference_cells": np.log(self.reference_sizes, dtype="f4")[best],
+            "margin": _margin(self.mixture.rule, scores, best, np.log(sizes)),
+            "rarity": 1 / np.sqrt(sizes[best]) - 1 / np.sqrt(sizes.max()),
             "log_types": np.full(len(best), np.log(len(sizes)), np.float32),
         }
         return Evidence(log_odds, second, own | doublet | self.subclusters.describe(places, best))
@@ -78,31 +69,28 @@ class Unadapted:
     rule: LinearRule
     profiles: Floats
     """Markers x (what all types share + types)."""
-    sizes: Ints
 
     @staticmethod
     def of(discriminant: Discriminant) -> "Unadapted":
         """Prepare the products that a cell needs."""
         profiles = np.ascontiguousarray(np.vstack(specific_part(discriminant.means)).T)
-        return Unadapted(discriminant.rule(), profiles, discriminant.sizes)
+        return Unadapted(discriminant.rule(), profiles)
 
     def evidence(self, block: csr_array) -> Evidence:
         """Measure :func:`roots` on the markers."""
         scores, products = self.rule.scores(block), times(block, self.profiles)
         rows, best = np.arange(len(scores)), scores.argmax(axis=1)
-        common, specific = np.hsplit(products, [-len(self.sizes)])
-        deviations = (scores - scores[rows, best, None]) / np.sqrt(np.maximum(self.rule.gaps, 1), dtype="f4")[best]
-        features = {
-            "reference_posterior": _log_odds_of(best, _LOG_ODDS_PER_DEVIATION * deviations),
-            "likeness": specific[rows, best] / np.sqrt(np.maximum(1 - squares(common), TINY)),
-            "log_detected": np.log1p(np.diff(block.indptr), dtype="f4"),
-            "log_reference_cells": np.log(self.sizes, dtype="f4")[best],
-        }
+        common, specific = np.hsplit(products, [-scores.shape[1]])
+        likeness = specific[rows, best] / np.sqrt(np.maximum(1 - squares(common), TINY))
+        features = {"margin": _margin(self.rule, scores, best, 0.0), "likeness": likeness}
         return Evidence(scores, np.full(len(best), NO_TYPE), features)
 
 
-def _log_odds_of(best: Ints, log_odds: Floats) -> Floats:
+def _margin(rule: LinearRule, scores: Floats, best: Ints, log_priors: Floats | float) -> Floats:
     """Return the log-odds of each cell's best type against all others, on a scale that is logarithmic far from 0."""
-    shares, own = bounded_softmax(log_odds), (np.arange(len(best)), best)
+    own = np.arange(len(best)), best
+    # A difference of two scores has about the root of the two types' gap as its deviation.
+    deviations = (scores - scores[own][:, None]) / np.sqrt(np.maximum(rule.gaps, 1), dtype=np.float32)[best]
+    shares = bounded_softmax(_LOG_ODDS_PER_DEVIATION * deviations + log_priors)
     chance, shares[own] = shares[own], TINY
     return np.arcsinh(np.log(chance / shares.sum(axis=1)) / 2)

@@ -38,7 +38,7 @@ class Default(Classifier):
         cell's whole result depends on that cell alone: it is less accurate across studies, misses more of the cells
         that the reference lacks, and finds no doublets.
     min_confidence
-        A cell with less is ``"Unknown"``. By default a wrong name counts as twice as bad as no name.
+        A cell with less is ``"Unknown"``. By default a wrong name counts as three times as bad as no name.
 
     Examples
     --------
@@ -52,7 +52,7 @@ class Default(Classifier):
     state_version: ClassVar[int] = 2
     parameters: ClassVar[Parameters] = PARAMETERS
     adapt: bool = True
-    min_confidence: float = 0.67
+    min_confidence: float = 0.75
 
     def __post_init__(self) -> None:
         check_choice("adapt", self.adapt, (True, False))

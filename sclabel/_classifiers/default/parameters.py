@@ -55,6 +55,8 @@ class Parameters:
     """That a single cell of a known type has the wrong best type."""
     novel_unadapted: Coefficients
     wrong_unadapted: Coefficients
+    novel_exponent: float
+    """The confidence takes the chance of not being novel to this power: novel cells are rarer than in the fit."""
 
 
 PARAMETERS = Parameters(
@@ -77,32 +79,25 @@ PARAMETERS = Parameters(
     pseudo_level=0.3,
     sample_drift=0.03,
     foreign={
-        "likeness": -6.3,
-        "misfit": 5.8,
-        "query_misfit": 9.3,
-        "diversity": -6.1,
-        "rarity": -13.6,
-        "log_reference_cells": -0.5,
-        "intercept": -1.5,
+        "likeness": -7.98,
+        "misfit": 5.32,
+        "query_misfit": 8.78,
+        "diversity": -1.98,
+        "log_types": 0.82,
+        "intercept": -8.59,
     },
     novel={
-        "misfit": 12.3,
-        "query_misfit": -9.6,
-        "diversity": 2.1,
-        "log_types": -1.0,
-        "between": 0.3,
-        "log_gap": 0.3,
-        "intercept": -5.1,
+        "misfit": 9.46,
+        "query_misfit": -5.95,
+        "likeness": 3.36,
+        "diversity": 1.03,
+        "log_types": -0.98,
+        "between": 0.57,
+        "intercept": -3.66,
     },
-    doublet={"between": 1.2, "extra_genes": 3.1, "kinship": -2.4, "intercept": -1.2},
-    wrong={
-        "posterior": -0.3,
-        "reference_posterior": -0.7,
-        "rarity": 4.2,
-        "agreement": -1.5,
-        "misfit": 0.7,
-        "intercept": 0.1,
-    },
-    novel_unadapted={"likeness": -7, "log_detected": 0.1, "reference_posterior": 0, "intercept": -1},
-    wrong_unadapted={"reference_posterior": -2, "log_reference_cells": -0.1, "intercept": 0},
+    doublet={"between": 1.88, "extra_genes": 4.95, "intercept": -3.64},
+    wrong={"margin": -1.06, "agreement": -2.86, "rarity": 6.28, "intercept": 0.57},
+    novel_exponent=0.57,
+    novel_unadapted={"likeness": -6.02, "intercept": 0.79},
+    wrong_unadapted={"margin": -2.44, "intercept": -0.5},
 )
