@@ -21,9 +21,9 @@ import numpy as np
 import pandas as pd
 
 import sclabel as sl
-from sclabel._benchmark.curves import auroc
-from sclabel._benchmark.metrics import per_type, reliability, separation
 from sclabel._classifiers.registry import CLASSIFIERS
+from sclabel._evaluation.curves import auroc
+from sclabel._evaluation.metrics import per_type, reliability, separation
 
 LABELS = "shared_type"
 METHODS = {**CLASSIFIERS, "default-unadapted": functools.partial(sl.methods.Default, adapt=False)}

@@ -26,7 +26,7 @@ from sclabel._classifiers.default.labeller import Adapted, Evidence, Unadapted
 from sclabel._classifiers.default.parameters import PARAMETERS, Parameters
 from sclabel._classifiers.default.rows import roots
 from sclabel._classifiers.default.summary import Summary
-from sclabel._core.threads import spread
+from sclabel._util.threads import spread
 
 KNOWN_WEIGHTS = {"known": 0.6, "turned": 0.4, "alone": 0.1, "thin": 0.1, "few types": 0.03, "doublets": 0.1}
 OTHER_WEIGHTS = {"hidden": 0.09, "few types": 0.03, "foreign": 0.1, "shuffled": 0.02, "doublets": 0.08}

@@ -2,7 +2,7 @@
 
 DATA holds ``cells/NAME.h5ad``, in which ``obs["shared_type"]`` has one vocabulary for each tissue, and three tables:
 ``pairs.tsv`` (reference, query, kind), ``foreign.tsv`` (reference, query, leave_out: types that both tissues have) and
-``doublets.tsv`` (reference, query, lineages). Each pair is also taken the other way round, and cut down in several ways.
+``doublets.tsv`` (reference, query, lineages). Each pair is also turned round, and cut down in several ways.
 """
 
 import functools
@@ -19,9 +19,9 @@ from scipy.sparse.csgraph import connected_components
 
 from sclabel._classifiers.learner import thin_large_types
 from sclabel._classifiers.spec import Reference
-from sclabel._core.cells import Cells
-from sclabel._core.scale import Values
-from sclabel._driver.pairing import pair
+from sclabel._inputs.pairing import pair
+from sclabel._matrix.cells import Cells
+from sclabel._matrix.scale import Values
 
 LABELS = "shared_type"
 NOVEL, FOREIGN, DOUBLET = -1, -2, -3

@@ -4,9 +4,9 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 
-from sclabel._core.calls import Calls
-from sclabel._core.columns import obs_groups
-from sclabel._core.results import Result, write_result
+from sclabel._labels.columns import obs_groups
+from sclabel._results.calls import Calls
+from sclabel._results.write import Result, write_result
 
 
 def cells(**columns):

@@ -10,10 +10,10 @@ from anndata import AnnData
 from scipy.sparse import csr_array
 
 import sclabel as sl
-from sclabel._core.calls import NO_TYPE
-from sclabel._core.cells import Cells
-from sclabel._kernels.lookup import values_at
+from sclabel._matrix.cells import Cells
+from sclabel._results.calls import NO_TYPE
 from sclabel._scorers.calling import call
+from sclabel._scorers.lookup import values_at
 from sclabel._scorers.spec import GeneSets, Scorer, Scores
 
 

@@ -9,8 +9,8 @@ from anndata import AnnData
 from scipy.sparse import csr_array
 
 import sclabel as sl
-from sclabel._core.cells import Cells
 from sclabel._kernels.group_stats import group_stats
+from sclabel._matrix.cells import Cells
 from sclabel._scorers.default import pools, scorer
 from sclabel._scorers.default.contrast import Contrast, Profiles, loadings_of
 

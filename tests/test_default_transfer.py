@@ -7,14 +7,14 @@ import pytest
 from scipy.sparse import csr_array
 from scipy.stats import multivariate_t
 
-from sclabel._benchmark.curves import auroc
 from sclabel._classifiers.default import Default, batches, summary
 from sclabel._classifiers.default.discriminant import Discriminant
 from sclabel._classifiers.default.mixture import Components
 from sclabel._classifiers.default.rows import largest
 from sclabel._classifiers.spec import Reference
-from sclabel._core.calls import NO_TYPE
-from sclabel._core.cells import Cells
+from sclabel._evaluation.curves import auroc
+from sclabel._matrix.cells import Cells
+from sclabel._results.calls import NO_TYPE
 
 N_GENES, N_MARKERS = 600, 25
 BOTH = pytest.mark.parametrize("method", [Default(), Default(adapt=False)], ids=["adapted", "unadapted"])

@@ -7,7 +7,7 @@ import pytest
 from given_results import add_result, cells
 
 import sclabel as sl
-from sclabel._core.calls import Calls
+from sclabel._results.calls import Calls
 
 TYPES = ["B", "CD4", "CD8"]
 SCORES = [[0.9, 0.06, 0.04], [0.5, 0.3, 0.2], [0.1, 0.5, 0.4]]

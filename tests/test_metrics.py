@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 from sklearn import metrics as sk
 
-from sclabel._benchmark import curves, metrics
-from sclabel._core.calls import NO_TYPE
+from sclabel._evaluation import curves, metrics
+from sclabel._results.calls import NO_TYPE
 
 
 def tied_scores(seed, shape=(4, 15, 6)):

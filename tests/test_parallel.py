@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster
 from scipy import sparse
 
 import sclabel as sl
-from sclabel._core import convert
+from sclabel._matrix import convert
 
 # distributed leaves sockets and coroutines to the garbage collector when a worker dies.
 pytestmark = [

@@ -8,7 +8,7 @@ import pytest
 from scipy import special, stats
 
 import sclabel as sl
-from sclabel._kernels import gene_tables
+from sclabel._scorers.gsva import gene_tables
 
 ORACLE = dict(np.load(Path(__file__).parent / "data" / "rank_scorers.npz"))
 GENES = np.array([f"g{at}" for at in range(ORACLE["members"].shape[1])])

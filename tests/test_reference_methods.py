@@ -10,11 +10,11 @@ from scipy import stats
 from scipy.spatial.distance import cdist
 
 import sclabel as sl
-from sclabel._classifiers.singler_markers import pairwise_markers
+from sclabel._classifiers.singler.markers import pairwise_markers
 from sclabel._classifiers.spec import Reference
-from sclabel._core.cells import Cells
 from sclabel._kernels.mca import Space
 from sclabel._kernels.variable_genes import standardised_variances
+from sclabel._matrix.cells import Cells
 
 with np.load(Path(__file__).parent / "data" / "reference_methods.npz") as stored:
     R = dict(stored)

@@ -6,10 +6,10 @@ from scipy import sparse
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import sclabel as sl
-from sclabel._benchmark.subsample import draw
-from sclabel._driver.score import prepare
+from sclabel._evaluation.subsample import draw
 from sclabel._scorers.registry import SCORERS
 from sclabel._scorers.spec import GeneSets, Replicates, Scorer
+from sclabel._workflows.annotate import prepare
 
 TYPES = ["A", "B", "CD4/CD8"]
 MARKERS = {name: [f"g{gene}" for gene in range(10 * at, 10 * at + 12)] for at, name in enumerate(TYPES)}

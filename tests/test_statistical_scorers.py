@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 from sklearn.svm import NuSVR
 
 import sclabel as sl
-from sclabel._benchmark.subsample import draw
-from sclabel._core.cells import Cells
+from sclabel._evaluation.subsample import draw
+from sclabel._matrix.cells import Cells
 from sclabel._scorers.spec import UNMEASURED, GeneSets
 
 ORACLE = dict(np.load(Path(__file__).parent / "data" / "statistical_scorers.npz"))

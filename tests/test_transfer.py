@@ -7,8 +7,8 @@ from synthetic import GENES, TYPES
 
 import sclabel as sl
 from sclabel._classifiers.registry import CLASSIFIERS
-from sclabel._core.calls import NO_TYPE, Calls
-from sclabel._driver.bootstrap import vote
+from sclabel._results.calls import NO_TYPE, Calls
+from sclabel._workflows.bootstrap import vote
 
 SIZES = np.array([100, 20, 5])
 

@@ -61,8 +61,8 @@ def singler_race(inputs: Inputs, rule: str, n_cells: int) -> Race:
 
 
 def wilcoxon_markers(reference: ad.AnnData) -> dict[str, dict[str, list[str]]]:
-    from sclabel._classifiers.singler_markers import pairwise_markers
-    from sclabel._core.cells import Cells
+    from sclabel._classifiers.singler.markers import pairwise_markers
+    from sclabel._matrix.cells import Cells
 
     types, labels = np.unique(reference.obs["cell_type"], return_inverse=True)
     markers = {first: {second: [] for second in types} for first in types}

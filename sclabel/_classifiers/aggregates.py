@@ -6,9 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from sclabel._classifiers.layout import Array, Layout
-from sclabel._core.calls import Bools, Floats, Ints
-from sclabel._core.cells import Cells
 from sclabel._kernels.group_stats import group_stats
+from sclabel._matrix.cells import Cells
+from sclabel._util.typing import Bools, Floats, Ints
 
 _STEP = 1 / 16
 """Log values are rounded to this, so that a gene seen in one cell does not give that cell's exact depth away."""

@@ -8,12 +8,13 @@ from scipy.sparse import csr_array
 
 from sclabel._classifiers.layout import Array, Layout, positions
 from sclabel._classifiers.spec import Classifier, Reference, State
-from sclabel._core.calls import Bools, Calls, Ints
-from sclabel._core.cells import Cells
-from sclabel._core.options import check_choice
 from sclabel._kernels.decomposition import Scaling, project
 from sclabel._kernels.mca import SignatureOptions, Signatures, Space, match
 from sclabel._kernels.variable_genes import variable_genes
+from sclabel._matrix.cells import Cells
+from sclabel._results.calls import Calls
+from sclabel._util.options import check_choice
+from sclabel._util.typing import Bools, Ints
 
 _FEWEST_CELLS = 20
 """Fewer cells cannot show which genes are specific to each, and are placed in the reference's space instead."""

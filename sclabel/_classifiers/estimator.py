@@ -12,10 +12,11 @@ from scipy.special import softmax
 from sclabel._classifiers.learner import Examples, Learner, separating_genes
 from sclabel._classifiers.spec import Reference, State, pack, unpack
 from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, verdict
-from sclabel._core.calls import Bools, Calls, Floats
-from sclabel._core.cells import Cells
-from sclabel._core.messages import some
-from sclabel._core.options import check_count
+from sclabel._matrix.cells import Cells
+from sclabel._results.calls import Calls
+from sclabel._util.messages import some
+from sclabel._util.options import check_count
+from sclabel._util.typing import Bools, Floats
 
 _TYPICAL_LOG_ODDS = np.log(99)
 """Decision values have no unit. They are scaled so that the median reference cell beats its runner-up by 99 to 1."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sclabel._core.messages import some
+from sclabel._util.messages import some
 
 _DTYPES = {float: (np.float32, np.float64), int: (np.int8, np.int16, np.int32, np.int64), bool: (np.bool_,)}
 

@@ -11,12 +11,12 @@ from sclabel._classifiers.aggregates import Aggregates
 from sclabel._classifiers.layout import Array, Layout, check_arrays, labelled_cells
 from sclabel._classifiers.simulation import draw_cells
 from sclabel._classifiers.spec import Classifier, Reference, State, unpack
-from sclabel._core.calls import Bools, Floats, Ints
-from sclabel._core.cells import Cells
-from sclabel._core.options import check_count
-from sclabel._core.scale import TOTAL
-from sclabel._core.threads import limit_blas
 from sclabel._kernels.group_stats import group_stats
+from sclabel._matrix.cells import Cells
+from sclabel._matrix.scale import TOTAL
+from sclabel._util.options import check_count
+from sclabel._util.threads import limit_blas
+from sclabel._util.typing import Bools, Floats, Ints
 
 _DEVIATION_FLOOR = 0.3
 """In log units. Keeps a gene that is barely seen, or seen in a type of one cell, from seeming to separate perfectly."""

@@ -12,10 +12,11 @@ from sclabel._classifiers.layout import Array, Layout
 from sclabel._classifiers.learner import Examples, Learner, separating_genes
 from sclabel._classifiers.spec import Reference, State
 from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, verdict
-from sclabel._core.calls import Calls, Floats, Ints
-from sclabel._core.cells import Cells
-from sclabel._core.options import check_count, check_range
 from sclabel._kernels.sparse_rows import times, unit_rows
+from sclabel._matrix.cells import Cells
+from sclabel._results.calls import Calls
+from sclabel._util.options import check_count, check_range
+from sclabel._util.typing import Floats, Ints
 
 _OFFSET_UNIT = 0.1
 """About the spread of unit rows along their main axes, so that the solver finds all parameters alike."""

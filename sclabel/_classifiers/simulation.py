@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.scale import TOTAL
+from sclabel._matrix.scale import TOTAL
+from sclabel._util.typing import Floats, Ints
 
 
 def draw_cells(logs: csr_array, labels: Ints, depths: Floats, draw: Callable[[Floats], Any]) -> tuple[csr_array, Ints]:

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from sclabel._classifiers.layout import Layout
-from sclabel._core.calls import Bools, Calls, Floats, Ints
-from sclabel._core.cells import Cells
-from sclabel._core.options import Options
 from sclabel._kernels.group_stats import BYTES_PER_ENTRY
+from sclabel._matrix.cells import Cells
+from sclabel._results.calls import Calls
+from sclabel._util.options import Options
+from sclabel._util.typing import Bools, Floats, Ints
 
 State = dict[str, NDArray[Any]]
 """All that a method learnt, as numeric arrays, so that it saves without pickle.

@@ -8,9 +8,10 @@ from scipy.sparse import csr_array
 
 from sclabel._classifiers.learner import Examples
 from sclabel._classifiers.spec import State
-from sclabel._core.calls import NO_TYPE, Calls, Floats
-from sclabel._core.cells import Cells
 from sclabel._kernels.sparse_rows import times, unit_rows
+from sclabel._matrix.cells import Cells
+from sclabel._results.calls import NO_TYPE, Calls
+from sclabel._util.typing import Floats
 
 _CLEAR_ODDS = 1.5
 """The best type must have this many times the runner-up's share: 60 to 40. Odds do not shrink with more types."""

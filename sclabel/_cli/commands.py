@@ -13,10 +13,10 @@ import sclabel as sl
 from sclabel._classifiers.registry import CLASSIFIERS
 from sclabel._cli import reading, writing
 from sclabel._cli.expression_table import HEADINGS, gene_names
-from sclabel._core.keys import UNKNOWN
-from sclabel._core.options import check_choice
 from sclabel._model.io import holds_model
+from sclabel._results.keys import UNKNOWN
 from sclabel._scorers.registry import SCORERS
+from sclabel._util.options import check_choice
 
 
 def transfer(arguments: Namespace) -> None:

@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 
 import sclabel as sl
 from sclabel._cli.writing import check_output
-from sclabel._core.colors import type_colors
-from sclabel._core.files import replacing
-from sclabel._core.keys import UNKNOWN
+from sclabel._results.colors import type_colors
+from sclabel._results.keys import UNKNOWN
+from sclabel._util.files import replacing
 
 _TITLE = "sclabel-demo"
 _PANELS = {"cell_type": "The study's labels", "transfer": "From a reference", "annotate": "From marker genes"}

@@ -8,9 +8,9 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 
-from sclabel._core.genes import identifiers, match_genes
-from sclabel._core.messages import notify, some
-from sclabel._core.tables import NO_VALUE, as_text, read_table
+from sclabel._inputs.genes import identifiers, match_genes
+from sclabel._util.messages import notify, some
+from sclabel._util.tables import NO_VALUE, as_text, read_table
 
 HEADINGS = "column"
 """The column of ``obs`` that holds the names of a table's clusters or cells."""

@@ -11,9 +11,9 @@ import h5py
 
 from sclabel._cli import samples
 from sclabel._cli.expression_table import read_expression
-from sclabel._core.messages import notify, some
-from sclabel._core.tables import read_rows
 from sclabel._model.io import holds_model
+from sclabel._util.messages import notify, some
+from sclabel._util.tables import read_rows
 
 _READ_ERRORS = (OSError, EOFError, KeyError, ValueError, TypeError)
 _MATRICES = re.compile(r"/(X|layers/[^/]+|raw/X)")

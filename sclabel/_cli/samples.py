@@ -9,7 +9,7 @@ import h5py
 import pandas as pd
 from scipy.sparse import csr_matrix
 
-from sclabel._core.messages import notify, some, warn
+from sclabel._util.messages import notify, some, warn
 
 SAMPLE = "sample"
 """The column of ``obs`` that names each cell's sample."""

@@ -13,8 +13,8 @@ import pandas as pd
 from sclabel._cli.hdf5 import write_hdf5
 from sclabel._cli.reading import holds_anndata, is_h5ad
 from sclabel._cli.samples import SAMPLE
-from sclabel._core.files import check_destination, replacing
-from sclabel._core.keys import SUFFIXES as RESULT_SUFFIXES
+from sclabel._results.keys import SUFFIXES as RESULT_SUFFIXES
+from sclabel._util.files import check_destination, replacing
 from sclabel._version import __version__
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.cells import Cells
-from sclabel._core.jit import jit
-from sclabel._core.threads import limit_blas
 from sclabel._kernels.group_stats import group_stats
 from sclabel._kernels.sparse_rows import times
+from sclabel._matrix.cells import Cells
+from sclabel._util.jit import jit
+from sclabel._util.threads import limit_blas
+from sclabel._util.typing import Floats, Ints
 
 _SMALL = 500
 """Up to this order, LAPACK's direct solver is as fast as Lanczos iteration."""

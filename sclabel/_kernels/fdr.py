@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sclabel._core.calls import Floats
+from sclabel._util.typing import Floats
 
 
 def log_benjamini_hochberg(log_pvalues: Floats, n_tests: int | None = None) -> Floats:

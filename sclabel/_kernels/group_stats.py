@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.cells import Cells
-from sclabel._core.jit import jit
-from sclabel._core.limits import require_memory
+from sclabel._matrix.cells import Cells
+from sclabel._util.jit import jit
+from sclabel._util.limits import require_memory
+from sclabel._util.typing import Floats, Ints
 
 BYTES_PER_ENTRY = 72
 """The peak of `group_stats`, for each group and gene."""

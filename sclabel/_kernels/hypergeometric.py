@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 from scipy.special import gammaln
 
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.jit import jit
+from sclabel._util.jit import jit
+from sclabel._util.typing import Floats, Ints
 
 _NEGLIGIBLE = 1e-17
 """A term this far below the sum so far no longer changes it in float64."""

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import NO_TYPE, Bools, Calls, Floats, Ints
-from sclabel._core.cells import Cells
-from sclabel._core.options import check_count
 from sclabel._kernels.decomposition import Scaling, principal_axes, project
 from sclabel._kernels.fdr import log_benjamini_hochberg
 from sclabel._kernels.group_stats import group_means
 from sclabel._kernels.hypergeometric import log_upper_tail
+from sclabel._matrix.cells import Cells
+from sclabel._results.calls import NO_TYPE, Calls
+from sclabel._util.options import check_count
+from sclabel._util.typing import Bools, Floats, Ints
 
 _LEAST_SCORE = 2.0
 """CelliD assigns a set whose adjusted p-value is below 0.01."""

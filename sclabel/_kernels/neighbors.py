@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from sclabel._core import threads
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.jit import jit
+from sclabel._util import threads
+from sclabel._util.jit import jit
+from sclabel._util.typing import Floats, Ints
 
 # A tile's shape is fixed, so that its rounding cannot depend on the number of threads.
 _TILE_POINTS = 256

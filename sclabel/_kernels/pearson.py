@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.cells import Cells
-from sclabel._core.jit import jit, jit_unordered
+from sclabel._matrix.cells import Cells
+from sclabel._util.jit import jit, jit_unordered
+from sclabel._util.typing import Floats, Ints
 
 
 @dataclass(frozen=True)

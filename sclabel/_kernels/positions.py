@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.jit import jit
 from sclabel._kernels.ranks import row_levels
+from sclabel._util.jit import jit
+from sclabel._util.typing import Floats, Ints
 
 
 class GeneOrder:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.cells import Cells
-from sclabel._core.jit import jit
-from sclabel._core.limits import require_memory
-from sclabel._core.threads import spread
+from sclabel._matrix.cells import Cells
+from sclabel._util.jit import jit
+from sclabel._util.limits import require_memory
+from sclabel._util.threads import spread
+from sclabel._util.typing import Floats, Ints
 
 _ROWS_AT_ONCE = 256
 _BYTES_PER_VALUE = 24

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.jit import jit, jit_unordered
+from sclabel._util.jit import jit, jit_unordered
+from sclabel._util.typing import Floats, Ints
 
 _ONE, _TWO, _THREE, _FOUR = map(np.uint64, range(1, 5))
 

@@ -5,9 +5,9 @@ import functools
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.cells import Cells
 from sclabel._kernels.group_stats import group_stats
+from sclabel._matrix.cells import Cells
+from sclabel._util.typing import Floats, Ints
 
 _SPAN = 0.3
 """The share of all genes that each local fit of the trend uses, as in Seurat."""

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from sclabel._core.tables import is_blank
 from sclabel._markers.genes import split
 from sclabel._markers.headings import Table, find, simplified
+from sclabel._util.tables import is_blank
 
 # The headings of the types and the genes, then others that tell the database.
 _HEADINGS = {

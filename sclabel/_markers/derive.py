@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sclabel._core.calls import Floats, Ints
+from sclabel._util.typing import Floats, Ints
 
 VARIANCE_FLOOR = 0.25
 """Added to every variance, so that a tiny difference in a steady gene, or between single profiles, stays tiny."""

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sclabel._core.messages import notify, some
-from sclabel._core.tables import as_text
 from sclabel._markers.genes import GENE_LIKE, Signed, are_plain, likeness, signed, split
 from sclabel._markers.headings import best, find, is_header, simplified
 from sclabel._markers.layout import read_columns
 from sclabel._markers.listings import Found, Hints, Listing, known_species
 from sclabel._markers.markers import check_n_sets
+from sclabel._util.messages import notify, some
+from sclabel._util.tables import as_text
 
 _NAMED_LINE = re.compile(r"^(?!\s|- )((?:[^\t;,:=\n]|, )++)[:=](?![\d/])[ \t]*", re.MULTILINE)
 _CONTAINER = re.compile(r"(cell|sub)?types|(cell(type)?)?marker(s|genes)|(gene)?sets|signatures|data|children")

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from sclabel._core.tables import SAMPLE, Rows, is_blank, is_numeric
 from sclabel._markers.genes import CLEARLY, GENE_LIKE, likeness, stands_out
 from sclabel._markers.headings import TEST_RESULTS, Table, ask, find, simplified
 from sclabel._markers.listings import Found, Hints
 from sclabel._markers.long import holds_signs, read_long
 from sclabel._markers.ranked import result_columns
 from sclabel._markers.wide import are_described, as_matrix, from_matrix, holds_numbers, read_lists
+from sclabel._util.tables import SAMPLE, Rows, is_blank, is_numeric
 
 UNNAMED = re.compile(r"|unnamed\d+|index|id|rank|row(names?)?|no|n|x|x?1|v1")
 """What R, pandas and spreadsheets put above row names or numbers."""

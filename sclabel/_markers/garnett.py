@@ -2,9 +2,9 @@
 
 import re
 
-from sclabel._core.messages import some
 from sclabel._markers.genes import signed, split
 from sclabel._markers.listings import Listing
+from sclabel._util.messages import some
 
 _RULES = {"expressed": 1, "expressed above": 1, "expressed between": 1, "not expressed": -1, "expressed below": -1}
 

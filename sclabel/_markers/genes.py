@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from sclabel._core.messages import some, warn
-from sclabel._core.tables import NO_VALUE, SAMPLE, is_blank
+from sclabel._util.messages import some, warn
+from sclabel._util.tables import NO_VALUE, SAMPLE, is_blank
 
 Signed = list[tuple[str, float]]
 """Genes with their weights, below 0 for a negative marker."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from sclabel._core.messages import some
+from sclabel._util.messages import some
 
 Table = dict[str, Sequence[str]]
 """Columns of text by heading. A repeated heading is kept apart by trailing spaces."""

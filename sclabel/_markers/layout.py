@@ -4,9 +4,6 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise, zip_longest
 
-from sclabel._core.limits import require_memory
-from sclabel._core.messages import some, suggest
-from sclabel._core.tables import SAMPLE, Rows, is_remark, is_total, tidy
 from sclabel._markers.databases import database_of, read_database
 from sclabel._markers.fallback import UNNAMED, has_a_type_per_row, read_by_content, row_names
 from sclabel._markers.genes import GENE_LIKE, likeness
@@ -15,6 +12,9 @@ from sclabel._markers.listings import Found, Hints
 from sclabel._markers.long import holds_signs, read_long
 from sclabel._markers.ranked import result_columns, stacked
 from sclabel._markers.wide import are_ticks, holds_numbers, read_lists
+from sclabel._util.limits import require_memory
+from sclabel._util.messages import some, suggest
+from sclabel._util.tables import SAMPLE, Rows, is_remark, is_total, tidy
 
 LAYOUTS = ("columns", "rows", "gmt", "gmx")
 

@@ -9,11 +9,11 @@ from itertools import chain
 from operator import itemgetter
 from typing import NamedTuple
 
-from sclabel._core.messages import logger, some, suggest, warn
-from sclabel._core.tables import is_blank
 from sclabel._markers.genes import Signed, restore_dates
 from sclabel._markers.headings import simplified
 from sclabel._markers.markers import Markers, check_n_sets
+from sclabel._util.messages import logger, some, suggest, warn
+from sclabel._util.tables import is_blank
 
 _SPECIES = {
     "human": r"humans?|hs|hsa|h(omo)?\W*sapiens|9606",

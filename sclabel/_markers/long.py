@@ -5,13 +5,13 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from sclabel._core.messages import logger, notify, some, warn
-from sclabel._core.tables import NO_VALUE, is_blank
 from sclabel._markers.genes import Signed, signed, split
 from sclabel._markers.headings import Table, find, rank
 from sclabel._markers.listings import Hints, Listing
 from sclabel._markers.ranked import result_columns, top_rows
 from sclabel._markers.wide import are_ticks, holds_numbers, values_of
+from sclabel._util.messages import logger, notify, some, warn
+from sclabel._util.tables import NO_VALUE, is_blank
 
 _FOR = {"positive", "pos", "+", "up", "upregulated"}
 _AGAINST = {"negative", "neg", "-", "\N{MINUS SIGN}", "down", "downregulated"}

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sclabel._core import limits
-from sclabel._core.files import replacing
-from sclabel._core.messages import some, suggest, warn
 from sclabel._markers.genes import with_suffix
+from sclabel._util import limits
+from sclabel._util.files import replacing
+from sclabel._util.messages import some, suggest, warn
 
 PROFILE_MEMBERS_PERCENT = 5
 """The share of a continuous profile's genes that form its set, as in Diaz-Mejia et al. 2019."""

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sclabel._core.genes import Names, Orthologs
-from sclabel._core.messages import some
-from sclabel._core.tables import NO_VALUE, SAMPLE, as_text, read_rows
 from sclabel._markers.headings import simplified
+from sclabel._util.messages import some
+from sclabel._util.tables import NO_VALUE, SAMPLE, as_text, read_rows
+from sclabel._util.typing import Names, Orthologs
 
 _MAX_COLUMNS = 8
 """Exports often hold ids beside names, and the kind of homology. Every pair of columns is tried."""

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from sclabel._core.tables import NO_VALUE, decimal_mark, is_numeric, numbers
 from sclabel._markers.headings import TEST_RESULTS, Table, find, rank, simplified
 from sclabel._markers.listings import Hints
+from sclabel._util.tables import NO_VALUE, decimal_mark, is_numeric, numbers
 
 MAX_ADJUSTED_P = 0.05
 """Tools that report every gene would otherwise fill a weak cluster's list with noise."""

@@ -8,9 +8,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from sclabel._core.messages import heard, logger, some, suggest, warn
-from sclabel._core.options import check_choice, check_count
-from sclabel._core.tables import Rows, as_text, read_file, split_rows, tidy
 from sclabel._markers.documents import as_yaml, read_json, read_yaml
 from sclabel._markers.garnett import is_garnett, read_garnett
 from sclabel._markers.headings import TEST_RESULTS, as_table, find, is_header
@@ -18,6 +15,9 @@ from sclabel._markers.layout import LAYOUTS, read_columns, read_gmx, read_grid
 from sclabel._markers.listings import N_TOP, Found, Hints, assemble, select
 from sclabel._markers.markers import Markers
 from sclabel._markers.wide import from_matrix, read_lists
+from sclabel._util.messages import heard, logger, some, suggest, warn
+from sclabel._util.options import check_choice, check_count
+from sclabel._util.tables import Rows, as_text, read_file, split_rows, tidy
 
 _DEFAULT_SHEET_NAME = re.compile(r"(sheet|tabelle|feuil|hoja|foglio|blad|table) ?s?\d*", re.IGNORECASE)
 _JSON_START = re.compile(r'\s*(\{|\[\s*[][{"])')

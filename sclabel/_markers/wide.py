@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sclabel._core.messages import notify, some
-from sclabel._core.tables import NO_VALUE, SAMPLE, Rows, decimal_mark, is_blank, is_numeric, numbers
 from sclabel._markers.genes import (
     CLEARLY,
     GENE_LIKE,
@@ -24,6 +22,8 @@ from sclabel._markers.genes import (
 from sclabel._markers.headings import Table, find
 from sclabel._markers.listings import Found, Hints, Listing
 from sclabel._markers.markers import Markers, check_n_sets
+from sclabel._util.messages import notify, some
+from sclabel._util.tables import NO_VALUE, SAMPLE, Rows, decimal_mark, is_blank, is_numeric, numbers
 
 _TICKS = dict.fromkeys(["true", "yes", "y", "x", "+", "\N{CHECK MARK}", "wahr", "vrai"], "1")
 _TICKS |= dict.fromkeys(["false", "no", "n", "falsch", "faux"], "0")

@@ -16,11 +16,11 @@ from sclabel._classifiers.default import Default
 from sclabel._classifiers.layout import check_arrays, positions
 from sclabel._classifiers.registry import CLASSIFIERS
 from sclabel._classifiers.spec import Classifier, State
-from sclabel._core.files import replacing
-from sclabel._core.limits import require_memory
-from sclabel._core.messages import some
 from sclabel._model.model import Model
 from sclabel._model.profile import Profile
+from sclabel._util.files import replacing
+from sclabel._util.limits import require_memory
+from sclabel._util.messages import some
 from sclabel._version import __version__
 
 FORMAT = 2

@@ -6,8 +6,8 @@ import numpy as np
 
 from sclabel._classifiers.layout import Array, Layout, positions
 from sclabel._classifiers.spec import Reference
-from sclabel._core.calls import Bools, Floats, Ints
 from sclabel._kernels.group_stats import group_stats
+from sclabel._util.typing import Bools, Floats, Ints
 
 N_MARKERS = 20
 _CELLS_PER_TYPE = 50

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.cells import Cells
-from sclabel._core.options import check_count
 from sclabel._kernels.ranks import rank_rows
 from sclabel._kernels.sparse_rows import times_sparse
+from sclabel._matrix.cells import Cells
 from sclabel._scorers.hits import block_rows
 from sclabel._scorers.spec import GeneSets, ReplicateScorer, Scorer, Scores
+from sclabel._util.options import check_count
+from sclabel._util.typing import Floats, Ints
 
 _TOP_SHARE = 0.05
 """Of all genes: the original's default for the end of the curve."""

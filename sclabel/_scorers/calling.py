@@ -5,10 +5,11 @@ import functools
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import NO_TYPE, Bools, Calls, Floats, Ints
-from sclabel._core.cells import Cells
-from sclabel._kernels.lookup import values_at
+from sclabel._matrix.cells import Cells
+from sclabel._results.calls import NO_TYPE, Calls
+from sclabel._scorers.lookup import values_at
 from sclabel._scorers.spec import GeneSets, Scorer
+from sclabel._util.typing import Bools, Floats, Ints
 
 _SCORES_PER_BLOCK = 2**20
 _ROUNDING = 1e-6

@@ -5,9 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from sclabel._core.cells import Cells
 from sclabel._kernels.mca import SignatureOptions, Signatures, Space, match
 from sclabel._kernels.variable_genes import variable_genes
+from sclabel._matrix.cells import Cells
 from sclabel._scorers.spec import GeneSets, Scorer, Scores
 
 

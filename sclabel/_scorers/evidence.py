@@ -9,12 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import NO_TYPE, Calls, Floats, Ints
-from sclabel._core.cells import Cells
-from sclabel._core.genes import Names
-from sclabel._kernels.lookup import values_at
+from sclabel._matrix.cells import Cells
+from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._scorers.calling import is_detected, mean_over_genes
+from sclabel._scorers.lookup import values_at
 from sclabel._scorers.spec import UNMEASURED, GeneSets
+from sclabel._util.typing import Floats, Ints, Names
 
 ROLES = ("best", "runner_up")
 VERDICTS = ("supporting", "contradicting", "missing", "absent", "unmeasured")

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Ints
 from sclabel._scorers.spec import GeneSets
+from sclabel._util.typing import Ints
 
 MAX_EXPONENT = 32
 """Of a rank's weight. The published ones are 0.25 and 1, and far larger ones overflow."""

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.cells import Cells
 from sclabel._kernels.ranks import rank_dense, ranks_above_zero
+from sclabel._matrix.cells import Cells
 from sclabel._scorers.hits import block_rows
 from sclabel._scorers.profiles import check_contrast, profiles_of
 from sclabel._scorers.spec import UNMEASURED, GeneSets, Replicates, ReplicateScorer, Scorer, Scores
+from sclabel._util.typing import Floats, Ints
 
 _GRAIN = 2.0**40
 """Correlations are rounded to one part in this, so that those which are equal on paper tie."""

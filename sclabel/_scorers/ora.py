@@ -8,14 +8,14 @@ from typing import Any, Literal
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.cells import Cells
-from sclabel._core.options import check_choice, check_count, check_range
 from sclabel._kernels.hypergeometric import log_best_cutoff_tail, log_upper_tail
 from sclabel._kernels.ranks import rank_rows
+from sclabel._matrix.cells import Cells
 from sclabel._scorers.hits import block_rows, listed_members
 from sclabel._scorers.significance import Universe, check_universe, minus_log10, pvalue_and_fdr, within
 from sclabel._scorers.spec import GeneSets, Replicates, ReplicateScorer, Scorer, Scores
+from sclabel._util.options import check_choice, check_count, check_range
+from sclabel._util.typing import Floats, Ints
 
 _TOP_PERCENT = 5
 """Of all genes, selected by default. The paper does not give its cut-off."""

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Ints
 from sclabel._scorers.spec import UNMEASURED, GeneSets
+from sclabel._util.typing import Ints
 
 
 def profiles_of(sets: GeneSets, *, binarise: bool, keep_unmeasured: bool = False) -> tuple[Ints, csr_array]:

@@ -6,11 +6,11 @@ from typing import Literal, get_args
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.options import check_choice
 from sclabel._kernels.fdr import log_benjamini_hochberg
 from sclabel._scorers.hits import listed_members
 from sclabel._scorers.spec import GeneSets
+from sclabel._util.options import check_choice
+from sclabel._util.typing import Floats, Ints
 
 Universe = Literal["measured", "markers"]
 """All genes of the matrix, or only those that are in some set."""

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Bools, Calls, Floats, Ints
-from sclabel._core.cells import Cells
-from sclabel._core.options import Options
-from sclabel._core.scale import Scale
+from sclabel._matrix.cells import Cells
+from sclabel._matrix.scale import Scale
+from sclabel._results.calls import Calls
+from sclabel._util.options import Options
+from sclabel._util.typing import Bools, Floats, Ints
 
 UNMEASURED = -1
 

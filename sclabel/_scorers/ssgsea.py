@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.cells import Cells
-from sclabel._core.options import check_choice, check_range
 from sclabel._kernels.positions import GeneOrder
 from sclabel._kernels.ranks import rank_rows
+from sclabel._matrix.cells import Cells
 from sclabel._scorers.hits import MAX_EXPONENT, block_rows, listed_members
 from sclabel._scorers.spec import GeneSets, Replicates, ReplicateScorer, Scorer, Scores
+from sclabel._util.options import check_choice, check_range
+from sclabel._util.typing import Floats, Ints
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,14 +7,14 @@ from typing import Literal
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.cells import Cells
-from sclabel._core.messages import warn
-from sclabel._core.options import check_choice, check_count, check_range
 from sclabel._kernels.ranks import rank_rows
 from sclabel._kernels.sparse_rows import times_sparse
+from sclabel._matrix.cells import Cells
 from sclabel._scorers.hits import block_rows
 from sclabel._scorers.spec import GeneSets, ReplicateScorer, Scorer, Scores
+from sclabel._util.messages import warn
+from sclabel._util.options import check_choice, check_count, check_range
+from sclabel._util.typing import Floats, Ints
 
 
 @dataclass(frozen=True, kw_only=True)

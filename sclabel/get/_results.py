@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._core.calls import NO_TYPE, Calls, Ints
-from sclabel._core.keys import STATUSES
-from sclabel._core.results import categorical
-from sclabel._core.stored import StaleResultError, read_result
+from sclabel._results.calls import NO_TYPE, Calls
+from sclabel._results.keys import STATUSES
+from sclabel._results.read import StaleResultError, read_result
+from sclabel._results.write import categorical
+from sclabel._util.typing import Ints
 
 
 def scores(adata: AnnData, key: str, *, which: str | None = None) -> pd.DataFrame:

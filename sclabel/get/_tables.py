@@ -3,13 +3,13 @@
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._benchmark.review import doubtful_first, summarise
-from sclabel._core.columns import obs_groups
-from sclabel._core.keys import UNKNOWN
-from sclabel._core.labels import read_labels
-from sclabel._core.messages import notify, some
-from sclabel._core.stored import StaleResultError, read_entry
-from sclabel._core.summaries import read_summary
+from sclabel._curation.review import doubtful_first, summarise
+from sclabel._labels.columns import obs_groups
+from sclabel._results.keys import UNKNOWN
+from sclabel._results.labels import read_labels
+from sclabel._results.read import StaleResultError, read_entry
+from sclabel._results.summaries import read_summary
+from sclabel._util.messages import notify, some
 
 
 def metrics(adata: AnnData, key: str = "evaluate", *, which: str = "metrics") -> pd.DataFrame:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from sclabel._driver.folds import RECALL
+from sclabel._evaluation.folds import RECALL
 from sclabel.pl._style import ROW, SIDE, canvas, caption, method_color, name_axis, title_of
 from sclabel.pl._tables import check_metric, draw_points, points_height
 

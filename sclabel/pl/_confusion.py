@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._core.keys import UNKNOWN
+from sclabel._results.keys import UNKNOWN
 from sclabel.pl._evaluation import find_evaluation
 from sclabel.pl._style import ROW, canvas, caption
 from sclabel.pl._tables import draw_heatmap

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from anndata import AnnData
 
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.colors import UNKNOWN_COLOR
-from sclabel._core.columns import MISSING
-from sclabel._core.keys import UNKNOWN
-from sclabel._core.labels import as_keys, read_types, recoded, renamed
-from sclabel._core.messages import some
+from sclabel._labels.columns import MISSING
+from sclabel._labels.groups import as_keys, recoded, renamed
+from sclabel._results.colors import UNKNOWN_COLOR
+from sclabel._results.keys import UNKNOWN
+from sclabel._results.labels import read_types
+from sclabel._util.messages import some
+from sclabel._util.typing import Floats, Ints
 from sclabel.pl._evaluation import Evaluation, Keys, find_evaluation
 from sclabel.pl._style import RIGHT_COLOR, SIDE, WRONG_COLOR, canvas, caption, legend
 

@@ -7,11 +7,11 @@ import pandas as pd
 from anndata import AnnData
 
 from sclabel import get
-from sclabel._core.columns import check_anndata
-from sclabel._core.keys import is_ours
-from sclabel._core.labels import as_keys
-from sclabel._core.messages import some
-from sclabel._core.stored import read_entry
+from sclabel._labels.columns import check_anndata
+from sclabel._labels.groups import as_keys
+from sclabel._results.keys import is_ours
+from sclabel._results.read import read_entry
+from sclabel._util.messages import some
 from sclabel.tl._evaluate import evaluation_tables
 
 Keys = str | Sequence[str]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._core.colors import type_colors
+from sclabel._results.colors import type_colors
 from sclabel.pl._evaluation import Keys, find_evaluation
 from sclabel.pl._style import ROW, SIDE, canvas, caption, name_axis, title_of
 from sclabel.pl._tables import check_metric, draw_points, points_height

@@ -10,9 +10,9 @@ import pandas as pd
 from anndata import AnnData
 
 from sclabel import get
-from sclabel._core.calls import Ints
-from sclabel._core.options import check_choice
-from sclabel._driver.sweep import ALL_SOURCES
+from sclabel._evaluation.sweep import ALL_SOURCES
+from sclabel._util.options import check_choice
+from sclabel._util.typing import Ints
 from sclabel.pl._style import GUIDE_COLOR, LINE_STYLES, SIDE, canvas, caption, dodged, legend, method_color, title_of
 from sclabel.pl._tables import check_metric, chosen_methods, draw_points, points_height
 

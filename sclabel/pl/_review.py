@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from anndata import AnnData
 
 from sclabel import get
-from sclabel._core.colors import type_colors
-from sclabel._core.keys import UNKNOWN
+from sclabel._results.colors import type_colors
+from sclabel._results.keys import UNKNOWN
 from sclabel.pl._style import ROW, SIDE, canvas, caption, legend, name_axis
 
 if TYPE_CHECKING:

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._core.columns import MISSING, obs_groups
-from sclabel._core.labels import cross_counts, read_types
-from sclabel._core.options import check_count
-from sclabel._core.stored import read_result
-from sclabel._driver.truth import check_few_types
+from sclabel._evaluation.truth import check_few_types
+from sclabel._labels.columns import MISSING, obs_groups
+from sclabel._labels.groups import cross_counts
+from sclabel._results.labels import read_types
+from sclabel._results.read import read_result
+from sclabel._util.options import check_count
 from sclabel.pl._style import ROW, canvas, caption
 from sclabel.pl._tables import draw_heatmap
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from sclabel._core.options import check_choice
+from sclabel._util.options import check_choice
 from sclabel.pl._style import ROW, dodged, legend, method_marker, name_axis
 
 if TYPE_CHECKING:

@@ -3,11 +3,11 @@
 import numpy as np
 from anndata import AnnData
 
-from sclabel._core.columns import MISSING, check_anndata, obs_groups
-from sclabel._core.messages import warn
-from sclabel._core.options import check_count
-from sclabel._driver.bootstrap import draw_order
-from sclabel._driver.classify import Seed
+from sclabel._labels.columns import MISSING, check_anndata, obs_groups
+from sclabel._util.messages import warn
+from sclabel._util.options import check_count
+from sclabel._workflows.bootstrap import draw_order
+from sclabel._workflows.classify import Seed
 
 
 def cap_reference(reference: AnnData, labels: str, max_cells: int, *, rng: Seed = 0) -> AnnData:

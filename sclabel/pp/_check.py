@@ -9,21 +9,20 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._core.calls import Bools
-from sclabel._core.columns import check_anndata, obs_groups
-from sclabel._core.genes import Orthologs, identifier_kind
-from sclabel._core.inputs import Expression, open_expression
-from sclabel._core.messages import heard
-from sclabel._driver.depth import Screened, unnamed_rows
-from sclabel._driver.overlap import shared_genes
-from sclabel._driver.pairing import Query, layer_of, match_model, pair
-from sclabel._driver.record import GeneRecord
-from sclabel._driver.reference import TINY_TYPE, LabelColumns, References, name_references
-from sclabel._driver.score import prepare
-from sclabel._driver.survey import survey
-from sclabel._driver.transfer import judge_fit, loaded_if_model, restrict_model
-from sclabel._driver.verdict import Verdict
+from sclabel._inputs.depth import Screened, unnamed_rows
+from sclabel._inputs.expression import Expression, open_expression
+from sclabel._inputs.genes import identifier_kind
+from sclabel._inputs.overlap import shared_genes
+from sclabel._inputs.pairing import Query, layer_of, match_model, pair
+from sclabel._inputs.reference import TINY_TYPE, LabelColumns, References, name_references
+from sclabel._inputs.survey import survey
+from sclabel._labels.columns import check_anndata, obs_groups
 from sclabel._model.model import Model
+from sclabel._results.record import GeneRecord, ReferenceFit
+from sclabel._util.messages import heard
+from sclabel._util.typing import Bools, Orthologs
+from sclabel._workflows.annotate import prepare
+from sclabel._workflows.transfer import judge_fit, loaded_if_model, restrict_model
 from sclabel.pp._report import Report
 
 
@@ -139,10 +138,10 @@ def _describe_references(report: Report, references: References, layer: str | No
     return var[~var.index.duplicated()]
 
 
-def _describe_fit(report: Report, verdict: Verdict | None) -> None:
-    if verdict is not None:
-        report.facts["reference fits"] = verdict.problem is None
-        report.facts["cells like no known type"] = f"about {verdict.novel_share:.0%}"
+def _describe_fit(report: Report, reference_fit: ReferenceFit | None) -> None:
+    if reference_fit is not None:
+        report.facts["reference fits"] = reference_fit.problem is None
+        report.facts["cells like no known type"] = f"about {reference_fit.novel_share:.0%}"
 
 
 def _coverage(genes: GeneRecord, types: Sequence[str]) -> pd.DataFrame:

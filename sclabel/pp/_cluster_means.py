@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._core.columns import MISSING, obs_groups
-from sclabel._core.inputs import open_expression
-from sclabel._core.options import check_choice
-from sclabel._core.scale import Scale
+from sclabel._inputs.expression import open_expression
 from sclabel._kernels.group_stats import group_means
+from sclabel._labels.columns import MISSING, obs_groups
+from sclabel._matrix.scale import Scale
+from sclabel._util.options import check_choice
 
 
 def cluster_means(

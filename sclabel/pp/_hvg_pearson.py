@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._core.calls import Floats
-from sclabel._core.columns import obs_groups
-from sclabel._core.inputs import open_expression
-from sclabel._core.messages import notify
-from sclabel._core.options import check_count, check_range
-from sclabel._core.results import make_writable
+from sclabel._inputs.expression import open_expression
 from sclabel._kernels.pearson import pearson_residuals
+from sclabel._labels.columns import obs_groups
+from sclabel._results.write import make_writable
+from sclabel._util.messages import notify
+from sclabel._util.options import check_count, check_range
+from sclabel._util.typing import Floats
 
 _BATCH_COLUMNS = ["highly_variable_nbatches", "highly_variable_intersection"]
 

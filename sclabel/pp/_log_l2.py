@@ -6,12 +6,12 @@ import numpy as np
 from anndata import AnnData
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.inputs import open_expression
-from sclabel._core.keys import check_name
-from sclabel._core.limits import require_memory
-from sclabel._core.results import make_writable
-from sclabel._core.scale import PSEUDOCOUNT
+from sclabel._inputs.expression import open_expression
+from sclabel._matrix.scale import PSEUDOCOUNT
+from sclabel._results.keys import check_name
+from sclabel._results.write import make_writable
+from sclabel._util.limits import require_memory
+from sclabel._util.typing import Floats, Ints
 
 
 def log_l2(adata: AnnData, *, layer: str | None = None, key_added: str = "log_l2", n_jobs: int | None = None) -> None:

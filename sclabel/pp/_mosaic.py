@@ -9,10 +9,10 @@ import pandas as pd
 from anndata import AnnData
 from scipy.sparse import csr_matrix
 
-from sclabel._core.columns import in_memory
-from sclabel._core.genes import Orthologs
-from sclabel._core.messages import some, warn
-from sclabel._driver.reference import LabelColumns, References, name_references, prepare_reference
+from sclabel._inputs.reference import LabelColumns, References, name_references, prepare_reference
+from sclabel._labels.columns import in_memory
+from sclabel._util.messages import some, warn
+from sclabel._util.typing import Orthologs
 
 
 def mosaic(

@@ -4,12 +4,12 @@ from typing import Any
 
 from anndata import AnnData
 
-from sclabel._core.genes import Orthologs
-from sclabel._core.options import look_up_method
-from sclabel._driver.classify import Seed
-from sclabel._driver.score import score
 from sclabel._scorers.registry import SCORERS
 from sclabel._scorers.spec import Scorer
+from sclabel._util.options import look_up_method
+from sclabel._util.typing import Orthologs
+from sclabel._workflows.annotate import score
+from sclabel._workflows.classify import Seed
 
 
 def annotate(

@@ -6,17 +6,16 @@ import numpy as np
 import pandas as pd
 
 from sclabel._classifiers.logistic import Logistic
-from sclabel._core.calls import Ints
-from sclabel._core.columns import MISSING
-from sclabel._core.genes import Orthologs
-from sclabel._core.labels import Rename
-from sclabel._core.messages import heard, warn
-from sclabel._core.options import check_count
-from sclabel._driver import folds
-from sclabel._driver.classify import Seed, draw_seed
-from sclabel._driver.pairing import Genes, choose_genes
-from sclabel._driver.reference import LabelColumns, OpenReference, References, prepare_reference
-from sclabel._driver.trials import Methods, name_classifiers, reference_groups, report_failures
+from sclabel._evaluation import folds
+from sclabel._evaluation.experiments import Methods, name_classifiers, reference_groups, report_failures
+from sclabel._inputs.pairing import Genes, choose_genes
+from sclabel._inputs.reference import LabelColumns, OpenReference, References, prepare_reference
+from sclabel._labels.columns import MISSING
+from sclabel._labels.groups import Rename
+from sclabel._util.messages import heard, warn
+from sclabel._util.options import check_count
+from sclabel._util.typing import Ints, Orthologs
+from sclabel._workflows.classify import Seed, draw_seed
 
 _COLUMNS = (
     "macro_f1",

@@ -2,11 +2,11 @@
 
 from anndata import AnnData
 
-from sclabel._core.genes import Orthologs
-from sclabel._driver.classify import Seed
-from sclabel._driver.score import score
 from sclabel._markers.convert import MarkersLike
 from sclabel._scorers.cibersort import Cibersort
+from sclabel._util.typing import Orthologs
+from sclabel._workflows.annotate import score
+from sclabel._workflows.classify import Seed
 
 
 def cibersort(

@@ -2,13 +2,13 @@
 
 from anndata import AnnData
 
-from sclabel._benchmark.climb import climb
-from sclabel._benchmark.hierarchy import HierarchyLike, read_hierarchy
-from sclabel._core.columns import Groups
-from sclabel._core.keys import check_key
-from sclabel._core.options import check_range
-from sclabel._core.results import Result, write_result
-from sclabel._core.stored import read_result
+from sclabel._curation.coarsen import climb
+from sclabel._labels.columns import Groups
+from sclabel._labels.hierarchy import HierarchyLike, read_hierarchy
+from sclabel._results.keys import check_key
+from sclabel._results.read import read_result
+from sclabel._results.write import Result, write_result
+from sclabel._util.options import check_range
 
 
 def coarsen(

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 from anndata import AnnData
 
-from sclabel._core.calls import NO_TYPE, Calls, Floats
-from sclabel._core.columns import MISSING, Groups
-from sclabel._core.keys import check_key
-from sclabel._core.labels import Labels, Rename, as_keys, read_labels, recoded
-from sclabel._core.messages import some, warn
-from sclabel._core.options import check_range
-from sclabel._core.results import Result, write_result
-from sclabel._driver.truth import check_few_types
+from sclabel._evaluation.truth import check_few_types
+from sclabel._labels.columns import MISSING, Groups
+from sclabel._labels.groups import Rename, as_keys, recoded
+from sclabel._results.calls import NO_TYPE, Calls
+from sclabel._results.keys import check_key
+from sclabel._results.labels import Labels, read_labels
+from sclabel._results.write import Result, write_result
+from sclabel._util.messages import some, warn
+from sclabel._util.options import check_range
+from sclabel._util.typing import Floats
 
 
 def consensus(

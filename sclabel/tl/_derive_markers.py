@@ -5,15 +5,16 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from sclabel._core.genes import Names, Orthologs, identifiers
-from sclabel._core.messages import some, suggest, warn
-from sclabel._core.options import check_count
-from sclabel._driver.pairing import choose_genes
-from sclabel._driver.reference import LabelColumns, References, prepare_reference
+from sclabel._inputs.genes import identifiers
+from sclabel._inputs.pairing import choose_genes
+from sclabel._inputs.reference import LabelColumns, References, prepare_reference
 from sclabel._kernels.group_stats import group_means, group_stats
 from sclabel._markers.derive import choose_markers
 from sclabel._markers.listings import N_TOP
 from sclabel._markers.markers import Markers
+from sclabel._util.messages import some, suggest, warn
+from sclabel._util.options import check_count
+from sclabel._util.typing import Names, Orthologs
 
 
 def derive_markers(

@@ -6,18 +6,20 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._benchmark import curves
-from sclabel._benchmark.hierarchy import HierarchyLike
-from sclabel._benchmark.judge import Judge
-from sclabel._core.calls import NO_TYPE, Floats, Ints
-from sclabel._core.columns import Groups
-from sclabel._core.keys import check_key, has_labels, is_ours
-from sclabel._core.labels import Labels, Rename, as_keys, read_labels, renamed
-from sclabel._core.messages import notify
-from sclabel._core.results import write_entry
-from sclabel._core.stored import StaleResultError, StoredResult, read_result
-from sclabel._core.summaries import sources
-from sclabel._driver.truth import check_few_types, open_truth
+from sclabel._evaluation import curves
+from sclabel._evaluation.judge import Judge
+from sclabel._evaluation.truth import check_few_types, open_truth
+from sclabel._labels.columns import Groups
+from sclabel._labels.groups import Rename, as_keys, renamed
+from sclabel._labels.hierarchy import HierarchyLike
+from sclabel._results.calls import NO_TYPE
+from sclabel._results.keys import check_key, has_labels, is_ours
+from sclabel._results.labels import Labels, read_labels
+from sclabel._results.read import StaleResultError, StoredResult, read_result
+from sclabel._results.summaries import sources
+from sclabel._results.write import write_entry
+from sclabel._util.messages import notify
+from sclabel._util.typing import Floats, Ints
 
 _SCORE_METRICS = (*curves.Areas._fields, "top1_accuracy", "truth_rank", "novelty_auroc")
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from sclabel._classifiers.default import Default
-from sclabel._core.genes import Orthologs
-from sclabel._driver import classify
-from sclabel._driver.classify import Method, Seed
-from sclabel._driver.pairing import Genes, choose_genes
-from sclabel._driver.reference import LabelColumns, References, prepare_reference
-from sclabel._driver.verdict import quick_default
+from sclabel._inputs.pairing import Genes, choose_genes
+from sclabel._inputs.reference import LabelColumns, References, prepare_reference
 from sclabel._model.model import Model
 from sclabel._model.profile import Profile
+from sclabel._util.typing import Orthologs
+from sclabel._workflows import classify
+from sclabel._workflows.classify import Method, Seed
+from sclabel._workflows.reference_fit import quick_default
 
 
 def fit(

@@ -4,11 +4,11 @@ from typing import Literal
 
 from anndata import AnnData
 
-from sclabel._core.genes import Orthologs
-from sclabel._driver.classify import Seed
-from sclabel._driver.score import score
 from sclabel._markers.convert import MarkersLike
 from sclabel._scorers.gsea import GSEA
+from sclabel._util.typing import Orthologs
+from sclabel._workflows.annotate import score
+from sclabel._workflows.classify import Seed
 
 
 def gsea(

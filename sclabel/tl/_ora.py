@@ -4,10 +4,10 @@ from typing import Literal
 
 from anndata import AnnData
 
-from sclabel._core.genes import Orthologs
-from sclabel._driver.score import score
 from sclabel._markers.convert import MarkersLike
 from sclabel._scorers.ora import ORA
+from sclabel._util.typing import Orthologs
+from sclabel._workflows.annotate import score
 
 
 def ora(

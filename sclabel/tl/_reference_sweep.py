@@ -4,19 +4,19 @@ from collections.abc import Iterable, Mapping
 
 from anndata import AnnData
 
-from sclabel._benchmark.hierarchy import HierarchyLike
-from sclabel._core.columns import Groups, obs_groups
-from sclabel._core.genes import Orthologs
-from sclabel._core.keys import check_key
-from sclabel._core.labels import Rename
-from sclabel._core.options import check_count
-from sclabel._core.results import write_entry
-from sclabel._driver.classify import Seed, draw_seed
-from sclabel._driver.pairing import Genes, Pairing, pair
-from sclabel._driver.reference import LabelColumns, References
-from sclabel._driver.sweep import ALL_SOURCES, Sweep, plan
-from sclabel._driver.trials import Methods, name_classifiers, reference_groups, report_failures
-from sclabel._driver.truth import open_truth
+from sclabel._evaluation.experiments import Methods, name_classifiers, reference_groups, report_failures
+from sclabel._evaluation.sweep import ALL_SOURCES, Sweep, plan
+from sclabel._evaluation.truth import open_truth
+from sclabel._inputs.pairing import Genes, Pairing, pair
+from sclabel._inputs.reference import LabelColumns, References
+from sclabel._labels.columns import Groups, obs_groups
+from sclabel._labels.groups import Rename
+from sclabel._labels.hierarchy import HierarchyLike
+from sclabel._results.keys import check_key
+from sclabel._results.write import write_entry
+from sclabel._util.options import check_count
+from sclabel._util.typing import Orthologs
+from sclabel._workflows.classify import Seed, draw_seed
 
 Counts = int | Iterable[int | None] | None
 

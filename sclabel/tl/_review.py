@@ -7,19 +7,20 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._benchmark.review import doubtful_first, summarise
-from sclabel._core.colors import type_colors
-from sclabel._core.columns import Groups, obs_groups
-from sclabel._core.genes import Orthologs
-from sclabel._core.keys import UNKNOWN, check_key
-from sclabel._core.labels import read_labels, recoded
-from sclabel._core.messages import suggest
-from sclabel._core.results import write_entry
-from sclabel._core.summaries import sources
-from sclabel._driver.score import prepare
-from sclabel._driver.support import marker_support
-from sclabel._driver.truth import check_few_types
+from sclabel._curation.marker_check import marker_support
+from sclabel._curation.review import doubtful_first, summarise
+from sclabel._evaluation.truth import check_few_types
+from sclabel._labels.columns import Groups, obs_groups
+from sclabel._labels.groups import recoded
 from sclabel._markers.convert import MarkersLike
+from sclabel._results.colors import type_colors
+from sclabel._results.keys import UNKNOWN, check_key
+from sclabel._results.labels import read_labels
+from sclabel._results.summaries import sources
+from sclabel._results.write import write_entry
+from sclabel._util.messages import suggest
+from sclabel._util.typing import Orthologs
+from sclabel._workflows.annotate import prepare
 
 
 def review(

@@ -5,11 +5,11 @@ from typing import Any
 
 from anndata import AnnData
 
-from sclabel._core.genes import Orthologs
-from sclabel._driver.classify import Seed
-from sclabel._driver.robustness import run_robustness
+from sclabel._evaluation.robustness import run_robustness
 from sclabel._markers.convert import MarkersLike
 from sclabel._scorers.spec import Scorer
+from sclabel._util.typing import Orthologs
+from sclabel._workflows.classify import Seed
 
 
 def robustness(

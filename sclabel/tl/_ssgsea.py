@@ -2,10 +2,10 @@
 
 from anndata import AnnData
 
-from sclabel._core.genes import Orthologs
-from sclabel._driver.score import score
 from sclabel._markers.convert import MarkersLike
 from sclabel._scorers.ssgsea import SsGSEA
+from sclabel._util.typing import Orthologs
+from sclabel._workflows.annotate import score
 
 
 def ssgsea(

@@ -5,12 +5,12 @@ from typing import Literal
 
 from anndata import AnnData
 
-from sclabel._core.genes import Orthologs
-from sclabel._driver.classify import Method, Seed
-from sclabel._driver.pairing import Genes
-from sclabel._driver.reference import LabelColumns, References
-from sclabel._driver.transfer import run_transfer
+from sclabel._inputs.pairing import Genes
+from sclabel._inputs.reference import LabelColumns, References
 from sclabel._model.model import Model
+from sclabel._util.typing import Orthologs
+from sclabel._workflows.classify import Method, Seed
+from sclabel._workflows.transfer import run_transfer
 
 
 def transfer(

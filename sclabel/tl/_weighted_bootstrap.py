@@ -4,13 +4,13 @@ import functools
 
 from anndata import AnnData
 
-from sclabel._core.genes import Orthologs
-from sclabel._core.options import check_count
-from sclabel._driver.bootstrap import bootstrap, bootstrap_caps
-from sclabel._driver.classify import Method, Seed, as_classifier, draw_seed
-from sclabel._driver.destination import Destination
-from sclabel._driver.pairing import Genes, pair
-from sclabel._driver.reference import LabelColumns, References
+from sclabel._inputs.pairing import Genes, pair
+from sclabel._inputs.reference import LabelColumns, References
+from sclabel._util.options import check_count
+from sclabel._util.typing import Orthologs
+from sclabel._workflows.bootstrap import bootstrap, bootstrap_caps
+from sclabel._workflows.classify import Method, Seed, as_classifier, draw_seed
+from sclabel._workflows.destination import Destination
 
 
 def weighted_bootstrap(

@@ -69,6 +69,7 @@ def test_type_of_one_cell_is_named(transfer, query, reference):
     assert share_right(query[query.obs["cell_type"] != "CD4/CD8"]) > 0.9
 
 
+@pytest.mark.filterwarnings("ignore:The reference does not fit")
 def test_one_type_reference(transfer, query, reference):
     result = transfer.run(query, reference[reference.obs["cell_type"] == "CD4/CD8"].copy())
     assert set(result["result_best"][query.obs["cell_type"] == "CD4/CD8"]) == {"CD4/CD8"}

@@ -6,7 +6,7 @@ import synthetic
 from anndata import AnnData
 from stores import STORES
 
-from sclabel._core import source
+from sclabel._matrix import source
 
 
 @pytest.mark.parametrize("store", STORES)

@@ -10,7 +10,7 @@ import synthetic
 from synthetic import MARKERS
 
 import sclabel as sl
-from sclabel._core import limits
+from sclabel._util import limits
 
 
 @pytest.fixture

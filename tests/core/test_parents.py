@@ -2,7 +2,7 @@
 
 import pytest
 
-from sclabel._core.parents import check_types, read_parents
+from sclabel._labels.parents import check_types, read_parents
 
 
 @pytest.mark.parametrize(

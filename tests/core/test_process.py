@@ -20,9 +20,9 @@ from threadpoolctl import OpenBLASController, threadpool_info, threadpool_limits
 import sclabel as sl
 from sclabel._classifiers.registry import CLASSIFIERS
 from sclabel._classifiers.spec import Reference
-from sclabel._core import memory, threads
-from sclabel._core.cells import Cells
-from sclabel._driver import classify
+from sclabel._matrix.cells import Cells
+from sclabel._util import memory, threads
+from sclabel._workflows import classify
 
 
 def limits(api):
@@ -141,7 +141,7 @@ def test_fit_too_large_for_memory_is_refused_before_it_starts(name, monkeypatch)
     labels = np.repeat(np.arange(2000), 10)
     cells = Cells.of(sparse.eye_array(len(labels), format="csr"))
     reference = Reference(cells, labels, tuple(map(str, range(2000))), np.zeros_like(labels), bulk=False)
-    monkeypatch.setattr("sclabel._core.limits.free_memory", lambda: 10**8)
+    monkeypatch.setattr("sclabel._util.limits.free_memory", lambda: 10**8)
     monkeypatch.setattr(CLASSIFIERS[name], "fit", None)
     with pytest.raises(MemoryError, match=f"Fitting '{name}' to 2,000 types.* 0.1 GB are free"):
         classify.fit(CLASSIFIERS[name](), reference, 0)
@@ -178,7 +178,7 @@ def test_kernel_runs_when_its_cache_is_full_or_damaged(tmp_path, monkeypatch):
     source = tmp_path / "kernel.py"
 
     def write(factor):
-        source.write_text(f"from sclabel._core.jit import jit\n@jit\ndef times(x):\n    return {factor} * x\n")
+        source.write_text(f"from sclabel._util.jit import jit\n@jit\ndef times(x):\n    return {factor} * x\n")
 
     def kernel():
         spec = importlib.util.spec_from_file_location("kernel", source)

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from sclabel._core import cells as cells_module
-from sclabel._core import source, transpose
-from sclabel._core.cells import Cells
 from sclabel._kernels.group_stats import group_means
+from sclabel._matrix import cells as cells_module
+from sclabel._matrix import source, transpose
+from sclabel._matrix.cells import Cells
 
 
 def ragged(dtype):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import sclabel as sl
-from sclabel._core.inputs import open_expression
+from sclabel._inputs.expression import open_expression
 from sclabel._kernels.group_stats import group_stats
 
 COUNTS = synthetic.counts()

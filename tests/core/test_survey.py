@@ -11,10 +11,10 @@ from stores import STORES
 from synthetic import GENES, MARKERS, N_GENES
 
 import sclabel as sl
-from sclabel._core.convert import Converter
-from sclabel._core.inputs import open_expression
-from sclabel._driver import survey as survey_module
-from sclabel._driver.survey import survey
+from sclabel._inputs import survey as survey_module
+from sclabel._inputs.expression import open_expression
+from sclabel._inputs.survey import survey
+from sclabel._matrix.convert import Converter
 
 PANEL = np.arange(N_GENES) % 3 == 0
 

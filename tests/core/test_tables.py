@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sclabel._core import limits, tables
+from sclabel._util import limits, tables
 
 TABLE = pd.DataFrame({"gene": ["CD3D", "NA", "CD19"], "T cell": [1200.5, 0.0, 3.0], "0": [0.25, np.nan, 80.0]})
 

@@ -3,8 +3,8 @@ import pytest
 from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
-from sclabel._kernels import correlation
-from sclabel._kernels.correlation import Profiles
+from sclabel._classifiers.singler import correlation
+from sclabel._classifiers.singler.correlation import Profiles
 
 SIZES = np.array([1, 2, 30])
 

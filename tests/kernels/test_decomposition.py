@@ -5,8 +5,8 @@ import pytest
 from scipy.sparse import csr_array
 from scipy.stats import zscore
 
-from sclabel._core.cells import Cells
 from sclabel._kernels.decomposition import cross_products, principal_axes, project, z_scaling
+from sclabel._matrix.cells import Cells
 
 
 def counts(n_cells, n_genes, rate):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
 
-from sclabel._kernels.forest import count_votes, grow_forest, grow_tree
+from sclabel._classifiers.singlecellnet.forest import count_votes, grow_forest, grow_tree
 
 
 def noisy_classes(n_cells, seed):

@@ -6,8 +6,8 @@ import pytest
 from scipy.sparse import csr_array
 from scipy.stats import hypergeom
 
-from sclabel._kernels.gsea_null import enrichment
-from sclabel._kernels.running_sum import farther_extreme, walk_extremes
+from sclabel._scorers.gsea.null import enrichment
+from sclabel._scorers.gsva.running_sum import farther_extreme, walk_extremes
 
 VALUES = np.array([5, 3, 3, 3, 2.5, 1, 1, 0, 0, 0, -1, -4])
 

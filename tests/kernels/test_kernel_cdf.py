@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import sparse, special, stats
 
-from sclabel._kernels import kernel_cdf
-from sclabel._kernels.local_fdr import local_fdr
 from sclabel._kernels.positions import GeneOrder
 from sclabel._kernels.ranks import row_levels
+from sclabel._scorers.gsva import kernel_cdf
+from sclabel._scorers.gsva.local_fdr import local_fdr
 
 
 def at_each_cell(genes, levels, estimates):

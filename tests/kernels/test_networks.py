@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from sclabel._kernels import autoencoder, ensemble
-from sclabel._kernels.autoencoder import Layer, parameters_of
+from sclabel._classifiers.itclust import autoencoder
+from sclabel._classifiers.itclust.autoencoder import Layer, parameters_of
+from sclabel._classifiers.signacx import ensemble
 
 
 def finite_differences(loss, array):

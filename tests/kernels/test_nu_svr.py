@@ -3,7 +3,7 @@ import pytest
 from scipy.sparse import csr_array
 from sklearn.svm import NuSVR
 
-from sclabel._kernels.nu_svr import fit_nu_svr
+from sclabel._scorers.cibersort.nu_svr import fit_nu_svr
 
 
 def objective(design, target, nu, weights):

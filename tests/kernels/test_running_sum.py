@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import sparse
 
-from sclabel._kernels.running_sum import walk_extremes
+from sclabel._scorers.gsva.running_sum import walk_extremes
 
 
 def full_walk(positions, weights, n_genes):

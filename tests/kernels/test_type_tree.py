@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sclabel._kernels.type_tree import FIRST, SECOND, as_tree, split_types
+from sclabel._classifiers.signacx.type_tree import FIRST, SECOND, as_tree, split_types
 
 TYPES = ("a", "b", "c", "d")
 PROFILES = np.array([[9, 8, 0, 0, 1], [8, 9, 0, 0, 1], [0, 0, 9, 5, 1], [0, 0, 5, 9, 1]], dtype=float)

@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import sclabel as sl
-from sclabel._core import limits
+from sclabel._util import limits
 
 MARKERS = {"Naïve T": ["CCR7", "SELL", "LEF1"], "Müller glia": ["RLBP1", "GLUL"], "7": ["PPBP", "PF4"]}
 LONG = [["Cell type", "Gene"], *([name, gene] for name, genes in MARKERS.items() for gene in genes)]

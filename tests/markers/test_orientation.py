@@ -5,7 +5,7 @@ import pytest
 import synthetic
 
 import sclabel as sl
-from sclabel._core.genes import match_genes
+from sclabel._inputs.genes import match_genes
 from sclabel._markers.orthologs import ortholog_pairs
 
 

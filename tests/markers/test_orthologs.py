@@ -6,7 +6,7 @@ import io
 import pandas as pd
 import pytest
 
-from sclabel._core.genes import match_genes
+from sclabel._inputs.genes import match_genes
 from sclabel._markers.orthologs import ortholog_pairs
 
 MGI = """DB Class Key|Common Organism Name|NCBI Taxon ID|Symbol|EntrezGene ID|Mouse MGI ID|HGNC ID|OMIM Gene ID|Location

@@ -12,8 +12,8 @@ from sclabel._classifiers.default.labeller import Adapted, Unadapted
 from sclabel._classifiers.default.parameters import Parameters
 from sclabel._classifiers.default.rows import roots
 from sclabel._classifiers.spec import SHALLOW_BATCH, rows_by_batch
-from sclabel._core.calls import Bools, Ints
-from sclabel._core.cells import Cells
+from sclabel._matrix.cells import Cells
+from sclabel._util.typing import Bools, Ints
 
 _SAMPLE_CELLS = 8000
 """These hold eight cells of a type that is one in a thousand."""

@@ -9,7 +9,8 @@ from sclabel._classifiers.default.labeller import Evidence
 from sclabel._classifiers.default.novelty import Features
 from sclabel._classifiers.default.parameters import Coefficients, Parameters
 from sclabel._classifiers.default.rows import bounded_softmax
-from sclabel._core.calls import KNOWN, NO_TYPE, Bools, Calls, Floats, Ints
+from sclabel._results.calls import KNOWN, NO_TYPE, Calls
+from sclabel._util.typing import Bools, Floats, Ints
 
 _RIVAL_TEMPERING = 0.5
 """Tempers the evidence by which the doubt is shared among the other types."""

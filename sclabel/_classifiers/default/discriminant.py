@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 from sclabel._classifiers.default.parameters import Parameters
 from sclabel._classifiers.default.rows import TINY, squares
 from sclabel._classifiers.default.summary import Summary, shrunk_deviations
-from sclabel._core.calls import Floats, Ints
 from sclabel._kernels.sparse_rows import times
+from sclabel._util.typing import Floats, Ints
 
 _PRIOR_CELLS = 2
 """Cells' worth of a usual variance that every reference gets, since one of one cell a type shows none."""

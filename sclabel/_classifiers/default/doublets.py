@@ -6,7 +6,8 @@ import numpy as np
 
 from sclabel._classifiers.default.novelty import Features
 from sclabel._classifiers.default.rows import TINY
-from sclabel._core.calls import NO_TYPE, Floats, Ints
+from sclabel._results.calls import NO_TYPE
+from sclabel._util.typing import Floats, Ints
 
 _FEWEST_CELLS = 5
 """A type needs this many cells in the query to have a spread, and to count as the other cell of a doublet."""

@@ -6,8 +6,9 @@ from sclabel._classifiers.default.discriminant import Discriminant, presence
 from sclabel._classifiers.default.rows import averager, largest, roots, unit
 from sclabel._classifiers.default.summary import Summary, shrunk_deviations
 from sclabel._classifiers.spec import NO_GENE, GeneEvidence, LeadingGenes
-from sclabel._core.calls import NO_TYPE, Calls, Floats, Ints
-from sclabel._core.cells import Cells
+from sclabel._matrix.cells import Cells
+from sclabel._results.calls import NO_TYPE, Calls
+from sclabel._util.typing import Floats, Ints
 
 _N_GENES = 20
 _CELLS_PER_GROUP = 100

@@ -11,8 +11,9 @@ from sclabel._classifiers.default.doublets import TypePairs
 from sclabel._classifiers.default.mixture import Mixture, fit_mixture
 from sclabel._classifiers.default.novelty import Features, Subclusters, find_subclusters, specific_part
 from sclabel._classifiers.default.rows import TINY, bounded_softmax, squares
-from sclabel._core.calls import NO_TYPE, Floats, Ints
 from sclabel._kernels.sparse_rows import times
+from sclabel._results.calls import NO_TYPE
+from sclabel._util.typing import Floats, Ints
 
 _LOG_ODDS_PER_DEVIATION = 2.0
 """The discriminant takes a study's quirks for evidence. Scaled so, it is about as sure as it is right."""

@@ -15,10 +15,11 @@ from sclabel._classifiers.default.samples import group_samples
 from sclabel._classifiers.default.summary import Summary
 from sclabel._classifiers.layout import Array, Layout, check_arrays, labelled_cells, positions
 from sclabel._classifiers.spec import Classifier, GeneEvidence, Reference, SampleColumn, State, unpack
-from sclabel._core.calls import Bools, Calls, Ints
-from sclabel._core.cells import Cells
-from sclabel._core.options import check_choice, check_range
-from sclabel._core.threads import limit_blas
+from sclabel._matrix.cells import Cells
+from sclabel._results.calls import Calls
+from sclabel._util.options import check_choice, check_range
+from sclabel._util.threads import limit_blas
+from sclabel._util.typing import Bools, Ints
 
 _BYTES_PER_ENTRY = 32
 """For each type and gene: two sums in double precision, and the single-precision tables made from them."""

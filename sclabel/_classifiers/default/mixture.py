@@ -7,8 +7,8 @@ from scipy.sparse import csr_array
 
 from sclabel._classifiers.default.discriminant import Discriminant, LinearRule, presence
 from sclabel._classifiers.default.rows import TINY, bounded_softmax, leading_axes, significant, squares, unit
-from sclabel._core.calls import Floats
 from sclabel._kernels.sparse_rows import times
+from sclabel._util.typing import Floats
 
 _ROUNDS, _STEPS = 4, 5
 """The discriminant is adapted once a round, and the components once a step of expectation-maximisation."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from sclabel._classifiers.default.discriminant import Discriminant, presence
 from sclabel._classifiers.default.rows import TINY, averager, bounded_softmax, squares, unit
-from sclabel._core.calls import Floats, Ints
+from sclabel._util.typing import Floats, Ints
 
 Features = dict[str, Floats]
 """Named measures, each with one entry for each row."""

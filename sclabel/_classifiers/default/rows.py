@@ -6,9 +6,9 @@ from typing import SupportsFloat
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Bools, Floats, Ints
-from sclabel._core.cells import Cells
 from sclabel._kernels.sparse_rows import unit_rows
+from sclabel._matrix.cells import Cells
+from sclabel._util.typing import Bools, Floats, Ints
 
 TINY = 1e-12
 """Keeps an empty row, type or gene from dividing by zero."""

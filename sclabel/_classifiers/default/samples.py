@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from sclabel._classifiers.default.discriminant import Discriminant
 from sclabel._classifiers.default.rows import TINY, averager, squares
 from sclabel._classifiers.spec import SampleColumn
-from sclabel._core.calls import Floats, Ints
+from sclabel._util.typing import Floats, Ints
 
 _MOST_GROUPS = 6
 _MOST_SHARED = 0.3

@@ -6,22 +6,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._classifiers.default.parameters import Parameters
-from sclabel._classifiers.default.rows import (
-    TINY,
-    averager,
-    largest,
-    leading_axes,
-    roots,
-    rows_within,
-    squares,
-    unit,
-)
+from sclabel._classifiers.default.rows import TINY, averager, largest, leading_axes, roots, rows_within, squares, unit
 from sclabel._classifiers.learner import thin_large_types
 from sclabel._classifiers.simulation import draw_cells
 from sclabel._classifiers.spec import Reference, State
-from sclabel._core.calls import Bools, Floats, Ints
-from sclabel._core.cells import Cells
 from sclabel._kernels.group_stats import add_moments
+from sclabel._matrix.cells import Cells
+from sclabel._util.typing import Bools, Floats, Ints
 
 _CELLS_PER_TYPE, _MAX_VALUES = 200, 10_000_000
 """Bound the sample that the factors are learnt from. Means and variances come from all cells."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Floats, Ints
 from sclabel._kernels.sparse_rows import times_sparse
+from sclabel._util.typing import Floats, Ints
 
 USUAL_GENE = 0.5
 """The root of the mean log value in a whole transcriptome. A small panel's 10,000 go further, and that is taken off."""

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from sclabel._core.calls import Floats, Ints
-from sclabel._core.cells import Cells
 from sclabel._kernels.group_stats import GroupStats, group_means
 from sclabel._kernels.sparse_rows import times, times_sparse
+from sclabel._matrix.cells import Cells
 from sclabel._scorers.default.contrast import Contrast, Profiles
+from sclabel._util.typing import Floats, Ints
 
 MAX_PROFILES = 5_000
 """More rows than this are cells, however deep."""

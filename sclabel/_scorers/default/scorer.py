@@ -7,14 +7,15 @@ from typing import ClassVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import Calls, Floats
-from sclabel._core.cells import Cells
 from sclabel._kernels.group_stats import group_stats
+from sclabel._matrix.cells import Cells
+from sclabel._results.calls import Calls
 from sclabel._scorers.calling import rows_per_block
 from sclabel._scorers.default.contrast import Contrast, Profiles, loadings_of
 from sclabel._scorers.default.pools import Pools, are_cells
 from sclabel._scorers.default.verdict import Judge, Verdict
 from sclabel._scorers.spec import GeneSets, Scorer, Scores
+from sclabel._util.typing import Floats
 
 POOLED_SHARE = 0.5
 """The share of a cell's strength that comes from the pools that it resembles. More would erase rare types."""

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._core.calls import NO_TYPE, Bools, Floats, Ints
+from sclabel._results.calls import NO_TYPE
 from sclabel._scorers.calling import mean_over_markers
+from sclabel._util.typing import Bools, Floats, Ints
 
 Verdict = tuple[Floats, Ints, Floats, Floats, Bools, Bools]
 """The fields of `Calls`, in their order."""

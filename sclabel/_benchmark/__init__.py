@@ -1,1 +1,0 @@
-"""Measures of how right labels are, on plain arrays."""

@@ -1,1 +1,0 @@
-"""What every method shares: input checks, scale, genes, storage, threads and the result."""

@@ -1,0 +1,1 @@
+"""From first labels to the finished annotation."""

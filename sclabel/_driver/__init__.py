@@ -1,1 +1,0 @@
-"""The path from AnnData through a method to the result."""

@@ -1,0 +1,1 @@
+"""Judging labels and methods: metrics, curves, cross-validation, sweeps and robustness."""

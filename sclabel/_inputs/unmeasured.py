@@ -1,0 +1,103 @@
+"""Telling genes that were not measured from genes that are off, in a sample of rows as ones and zeros.
+
+A gene that is off still leaves a stray count now and then, so beside measured genes that no cell detects there are
+about as many that a cell or two do. Zeros that fill a gap have no such neighbours.
+"""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from sclabel._util.typing import Bools, Floats, Ints
+
+FEWEST_CELLS = 32
+_FEWEST_GENES = 50
+_STRAY = 2
+"""A gene with up to this many detections is nearly absent."""
+_EXPECTED = 8
+"""The detections that other cells must predict for a gene before its absence tells."""
+_GAP, _GAP_UNAIDED = 10, 30
+"""Absent genes for each nearly absent one: among the expected genes, and among all where nothing is expected."""
+_LEAST_SHARE = 0.05
+"""The share of the expected detections that must be absent."""
+_SEARCHED_GENES = 1000
+_NEIGHBOUR_SEEDS = 24
+_ROUNDS = 5
+_MEMBER = 0.25
+"""A cell joins a block if it has under this share of what outsiders have on the block's absent genes."""
+
+
+def lacks_expected(seen: Ints, expected: Floats) -> bool:
+    """Whether cells with `seen` detections of each gene were not measured on many that other cells detect."""
+    if not expected[seen > 0].any():
+        return bool(seen.any() and np.count_nonzero(expected) >= _FEWEST_GENES)
+    expected = expected * (seen.sum() / expected[seen > 0].sum())
+    # Between studies, weak genes come and go. The gap may then show only among the stronger ones.
+    return any(
+        _has_gap(seen[telling], _GAP) and np.average(seen[telling] == 0, weights=expected[telling]) > _LEAST_SHARE
+        for telling in (expected >= _EXPECTED, expected >= 8 * _EXPECTED)
+    )
+
+
+def is_padded(seen: Ints) -> bool:
+    """Whether many genes were not measured, judged without other cells to compare with."""
+    return _has_gap(seen, _GAP_UNAIDED)
+
+
+def find_blocks(sample: csr_array) -> list[Bools]:
+    """Return, for each group of rows that was not measured on genes that the others detect, those genes.
+
+    The groups with the most such genes come first. Each grows from a seed: adjacent rows, as ``concat`` leaves them,
+    or a row's nearest neighbours, for cells that were shuffled since.
+    """
+    if sample.shape[0] < 2 * FEWEST_CELLS:
+        return []
+    totals = sample.sum(axis=0)
+    common = sample[:, np.argsort(-totals, kind="stable")[:_SEARCHED_GENES]].toarray()
+    blocks: dict[bytes, Bools] = {}
+    for members in _grow(common, _seeds(common)):
+        seen = members @ sample
+        if lacks_expected(seen, totals - seen):
+            # A gene that the other cells hardly detect may only have been missed in the sample.
+            absent = (seen == 0) & (totals * min(1, members.sum() / (~members).sum()) >= _EXPECTED)
+            blocks[absent.tobytes()] = absent
+    return sorted(blocks.values(), key=lambda absent: -totals[absent].sum())
+
+
+def block_of_rows(absent: Floats, shares: Floats, rows: csr_array) -> Ints:
+    """Return the first block that each row fits, or the number of blocks. `absent` is genes x blocks.
+
+    A row fits if it has next to none of the absent genes, although outsiders have `shares` of their genes there.
+    """
+    depths = np.diff(rows.indptr)[:, None]
+    hits = csr_array((np.ones(rows.nnz, np.float32), rows.indices, rows.indptr), rows.shape) @ absent
+    fits = (hits <= 0.05 * shares * depths) & ((1 - shares) ** depths < 0.01)
+    return np.column_stack([fits, np.ones(len(fits), dtype=bool)]).argmax(axis=1)
+
+
+def _has_gap(seen: Ints, ratio: float) -> bool:
+    n_absent, n_stray = np.count_nonzero(seen == 0), np.count_nonzero((seen > 0) & (seen <= _STRAY))
+    return bool(n_absent >= max(_FEWEST_GENES, ratio * (n_stray + 1)))
+
+
+def _seeds(detected: Floats) -> Bools:
+    """Return seeds x rows."""
+    n_rows = len(detected)
+    adjacent = np.arange(n_rows) // FEWEST_CELLS == np.arange(n_rows // FEWEST_CELLS)[:, None]
+    centres = np.linspace(0, n_rows - 1, _NEIGHBOUR_SEEDS).astype(int)
+    cosines = detected[centres] @ detected.T / np.sqrt(np.maximum(detected.sum(axis=1), 1))
+    return np.vstack([adjacent, cosines >= np.partition(cosines, -FEWEST_CELLS, axis=1)[:, [-FEWEST_CELLS]]])
+
+
+def _grow(detected: Floats, members: Bools) -> Bools:
+    """Find in turn the genes that a group lacks and the rows that lack them. Return the distinct groups that last."""
+    depths = detected.sum(axis=1)
+    for _ in range(_ROUNDS):
+        absent = members.astype(np.float32) @ detected == 0
+        telling = absent.sum(axis=1) >= min(_FEWEST_GENES, _LEAST_SHARE * detected.shape[1])
+        members, hits = members[telling], absent[telling].astype(np.float32) @ detected.T
+        outside = ~members
+        shares = (hits * outside).sum(axis=1) / np.maximum(outside @ depths, 1)
+        members = hits < _MEMBER * shares[:, None] * depths
+        members = members[(members.sum(axis=1) >= FEWEST_CELLS) & (shares > _LEAST_SHARE / 2) & ~members.all(axis=1)]
+        members = members[np.unique([row.tobytes() for row in members], return_index=True)[1]]
+    return members

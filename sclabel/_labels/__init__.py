@@ -1,0 +1,1 @@
+"""Labels as text: columns, placeholders, renaming, hierarchies and the Cell Ontology."""

@@ -1,0 +1,1 @@
+"""`Cells`: the view of a matrix that hides its storage, its scale, blocks, threads and dask."""

@@ -1,0 +1,224 @@
+"""Turning stored rows into the block that a method asked for: its genes, on its scale, checked."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from sclabel._matrix.scale import LARGEST_LOG, TOTAL, Scale, Values, lift_log_l2
+from sclabel._matrix.storage import Matrix, RawBlock, read_rows
+from sclabel._util.jit import jit, jit_unordered
+from sclabel._util.typing import Bools, Floats, Ints
+
+DROPPED = -1
+
+
+class BadValuesError(ValueError):
+    """A block holds values that its matrix cannot. The reader of the whole matrix counts them for the message."""
+
+
+@dataclass(frozen=True)
+class Converter:
+    """How one stored matrix becomes blocks. Every array has one entry per stored gene."""
+
+    values: Values
+    columns: Ints
+    """Each gene's column in the block, or ``DROPPED``. Genes that share a column are summed."""
+    n_columns: int
+    in_total: Bools
+    """The genes that make up a cell's total."""
+    in_play: Bools
+    """The genes that the prior knowledge covers."""
+    scale: Scale = "given"
+    dtype: type[np.floating[Any]] = np.float32
+    own_totals: bool = False
+    """Each cell is brought to 10,000 over `in_total`, even if it was normalised before."""
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The range in which stored values must lie."""
+        largest = float(np.finfo(np.float32).max)
+        if self.scale == "given":
+            return -largest, largest
+        return 0.0, LARGEST_LOG if self.values.base else largest
+
+    def read(self, matrix: Matrix, rows: Ints) -> tuple[csr_array, Ints]:
+        """Return the block of `rows`, and how many genes each has detected: in play, and in its total."""
+        raw = self.read_raw(matrix, rows)
+        n_outside, n_zeros = _survey(raw.data, *self._limits)
+        if n_outside:
+            raise BadValuesError
+        if n_zeros:
+            raw = _without_zeros(raw, len(self.columns))
+        base, factor = self.values.base, None if self.own_totals else self.values.factor
+        as_stored = self.scale == "given" or (self.scale == "log" and base == math.e and factor == 1)
+        needs_totals = self.scale in ("linear", "log") and factor is None
+        # Totals need all genes un-logged; otherwise only the genes that are kept are worth it.
+        data = self._unlog(raw.data) if base and needs_totals else raw.data
+        totals, detected = self._tally(raw._replace(data=data), with_totals=needs_totals)
+        block = self._select(raw._replace(data=data))
+        if base and not needs_totals and not as_stored:
+            block.data = self._unlog(block.data)
+        may_repeat = self._merges or not _ascend(raw.indices, raw.indptr)
+        if may_repeat and _has_repeats(block.indices, block.indptr, self.n_columns):
+            self._sum_repeats(block, are_logs=as_stored and base is not None)
+        if self.scale == "counts":
+            smallest = _smallest(raw.data, raw.indices, raw.indptr, self.in_total)
+            _scale_rows(block.data, block.indptr, 1 / (self._unlog(smallest) if base else smallest))
+            np.rint(block.data, out=block.data)
+        elif self.scale in ("linear", "log") and not as_stored:
+            factors = TOTAL / np.where(totals > 0, totals, 1) if factor is None else np.full(len(rows), factor)
+            _scale_rows(block.data, block.indptr, factors)
+            if self.scale == "log":
+                np.log1p(block.data, out=block.data)
+        return block, detected
+
+    def read_raw(self, matrix: Matrix, rows: Ints) -> RawBlock:
+        """Return the stored values of `rows`, with those of features that no one reads set to zero if they are bad."""
+        raw = read_rows(matrix, rows, self.dtype)
+        if self.values.kind == "log_l2" and self.scale != "given":
+            lifted = lift_log_l2(csr_array(tuple(raw), shape=(len(rows), len(self.columns))))
+            return read_rows(lifted, np.arange(len(rows)), self.dtype)
+        used = self.in_total | (self.columns != DROPPED)
+        if used.all() or not _survey(raw.data, *self._limits)[0]:
+            return raw
+        return raw._replace(data=np.where(used[raw.indices], raw.data, 0))
+
+    @functools.cached_property
+    def _limits(self) -> Floats:
+        return np.array(self.bounds, dtype=self.dtype)
+
+    @functools.cached_property
+    def _marks(self) -> Ints:
+        """Each gene's `in_play` and `in_total` as the halves of one number, so that one addition counts both."""
+        return np.column_stack([self.in_play, self.in_total]).astype(np.int32).view(np.int64).ravel()
+
+    @functools.cached_property
+    def _merges(self) -> bool:
+        return bool(np.count_nonzero(self.columns != DROPPED) > self.n_columns)
+
+    @functools.cached_property
+    def _keeps_all(self) -> bool:
+        return np.array_equal(self.columns, np.arange(len(self.columns)))
+
+    def _tally(self, raw: RawBlock, *, with_totals: bool) -> tuple[Floats, Ints]:
+        """Return each row's total, if it is wanted, and its detected genes."""
+        totals, all_count = np.zeros(len(raw.indptr) - 1), self.in_total.all()
+        detected = np.repeat(np.diff(raw.indptr), 2).reshape(-1, 2)
+        if not (all_count and self.in_play.all()):
+            _count_marked(raw.indices, raw.indptr, self._marks, detected.view(np.int64).ravel())
+        if with_totals:
+            _add_up(*raw, np.empty(0, self.dtype) if all_count else self.in_total.astype(self.dtype), totals)
+        return totals, detected
+
+    def _select(self, raw: RawBlock) -> csr_array:
+        arrays = tuple(array.copy() for array in raw) if self._keeps_all else _gather(*raw, self.columns)
+        return csr_array(arrays, shape=(len(raw.indptr) - 1, self.n_columns))
+
+    def _unlog(self, logs: Floats) -> Floats:
+        slope = math.log(self.values.base or math.e)
+        return np.expm1(logs if slope == 1 else logs * slope)
+
+    def _sum_repeats(self, block: csr_array, *, are_logs: bool) -> None:
+        """Add up the entries of one gene, as counts."""
+        if are_logs:
+            block.data = self._unlog(block.data)
+        block.sum_duplicates()
+        if are_logs:
+            block.data = np.log1p(block.data) / math.log(self.values.base or math.e)
+
+
+def _without_zeros(raw: RawBlock, n_columns: int) -> RawBlock:
+    block = csr_array(tuple(raw), shape=(len(raw.indptr) - 1, n_columns), copy=True)
+    block.eliminate_zeros()
+    return RawBlock(block.data, block.indices, block.indptr)
+
+
+@jit
+def _survey(data: Floats, low: float, high: float) -> tuple[int, int]:
+    """Count the values that are outside the bounds or NaN, and those that are zero."""
+    inside = zeros = np.int32(0)
+    for at in range(len(data)):
+        inside = np.int32(inside + np.int32((data[at] >= low) & (data[at] <= high)))
+        zeros = np.int32(zeros + np.int32(data[at] == 0))
+    return len(data) - int(inside), int(zeros)
+
+
+@jit
+def _ascend(indices: Ints, indptr: Ints) -> bool:
+    faults = np.int32(0)
+    for row in range(len(indptr) - 1):
+        genes = indices[indptr[row] : indptr[row + 1]]
+        for at in range(len(genes) - 1):
+            faults |= np.int32(genes[at] >= genes[at + 1])
+    return bool(faults == 0)
+
+
+@jit
+def _count_marked(indices: Ints, indptr: Ints, marks: Ints, counts: Ints) -> None:
+    for row in range(len(counts)):
+        count = 0
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            count += marks[np.uint32(indices[at])]
+        counts[row] = count
+
+
+@jit_unordered
+def _add_up(data: Floats, indices: Ints, indptr: Ints, weights: Floats, totals: Floats) -> None:
+    """Sum each row, with each gene's weight if there are any."""
+    for row in range(len(totals)):
+        total = 0.0
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            total += data[at] * weights[np.uint32(indices[at])] if len(weights) else data[at]
+        totals[row] = total
+
+
+@jit
+def _gather(data: Floats, indices: Ints, indptr: Ints, columns: Ints) -> tuple[Floats, Ints, Ints]:
+    """Keep the entries of the wanted genes, under their new columns."""
+    kept_data, kept_indices = np.empty(len(data) + 1, data.dtype), np.empty(len(data) + 1, np.int32)
+    kept_indptr = np.zeros(len(indptr), np.int32)
+    size = np.uint64(0)  # Unsigned indices spare numba's check for negative ones.
+    for row in range(len(indptr) - 1):
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            column = columns[np.uint32(indices[at])]
+            kept_data[size], kept_indices[size] = data[at], column
+            size += np.uint64(column >= 0)
+        kept_indptr[row + 1] = size
+    return kept_data[:size], kept_indices[:size], kept_indptr
+
+
+@jit
+def _scale_rows(data: Floats, indptr: Ints, factors: Floats) -> None:
+    for row in range(len(factors)):
+        factor = factors[row]
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            data[at] *= factor
+
+
+@jit
+def _smallest(data: Floats, indices: Ints, indptr: Ints, counted: Bools) -> Floats:
+    """Return each row's smallest positive value among the counted genes, or 1."""
+    smallest = np.ones(len(indptr) - 1)
+    for row in range(len(smallest)):
+        least = np.inf
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            if data[at] < least and data[at] > 0 and counted[indices[at]]:
+                least = data[at]
+        if least < np.inf:
+            smallest[row] = least
+    return smallest
+
+
+@jit
+def _has_repeats(indices: Ints, indptr: Ints, n_columns: int) -> bool:
+    last_row = np.zeros(n_columns, np.int64)
+    for row in range(1, len(indptr)):
+        for at in range(indptr[row - 1], indptr[row]):
+            if last_row[indices[at]] == row:
+                return True
+            last_row[indices[at]] = row
+    return False

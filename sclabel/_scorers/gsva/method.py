@@ -1,0 +1,161 @@
+"""Gene set variation analysis (Hänzelmann, Castelo and Guinney 2013)."""
+
+import functools
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.sparse import csc_array, csr_array
+from scipy.special import ndtr
+
+from sclabel._kernels.positions import GeneOrder
+from sclabel._kernels.ranks import Levels, row_levels
+from sclabel._matrix.cells import Cells
+from sclabel._scorers.gsva import kernel_cdf
+from sclabel._scorers.gsva.gene_tables import GeneTables, tabulate
+from sclabel._scorers.gsva.local_fdr import local_fdr
+from sclabel._scorers.gsva.running_sum import farther_extreme, walk_extremes
+from sclabel._scorers.hits import MAX_EXPONENT, block_rows, listed_members
+from sclabel._scorers.spec import GeneSets, Replicates, ReplicateScorer, Scorer, Scores
+from sclabel._util.messages import notify, some, warn
+from sclabel._util.options import check_choice, check_range
+from sclabel._util.typing import Bools, Floats, Ints
+
+_CONSTANT = 1e-10
+"""R drops genes whose standard deviation is below this."""
+_BANDWIDTH = 1 / 4
+"""Of the Gaussian kernel, in standard deviations of the gene."""
+
+
+@dataclass(frozen=True)
+class _Ranking:
+    """What all rows share: each varying gene's statistic, and the order of the genes where they are zero."""
+
+    tables: GeneTables
+    order: GeneOrder
+    listed: Ints
+    """The varying genes that are in a set, counted among the varying ones."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class GSVA(Scorer):
+    """Gene set variation analysis. :func:`sclabel.tl.gsva` describes the options."""
+
+    name = "gsva"
+    relative = True
+    ties_follow_gene_order = True
+
+    kernel: Literal["gaussian", "poisson", "none"] = "gaussian"
+    tau: float = 1.0
+    max_diff: bool = True
+    abs_ranking: bool = False
+    sparse: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("kernel", self.kernel, ("gaussian", "poisson", "none"))
+        check_range("tau", self.tau, 0, MAX_EXPONENT)
+        for option in ("max_diff", "abs_ranking", "sparse"):
+            check_choice(option, getattr(self, option), (True, False))
+
+    def score(self, rows: Cells, sets: GeneSets, rng: np.random.Generator) -> Scores:
+        """Fit each gene's distribution over all rows, then stream the rows through the walk."""
+        ranking, members = self._fit(rows, sets)
+        work = functools.partial(self._score_block, ranking, members.tocsc())
+        # A row is much work, so even a few clusters are shared among the threads.
+        max_rows = min(block_rows(max(members.shape)), -(-rows.n_cells // rows.n_threads))
+        values, pvalues, fdr = rows.select(ranking.tables.genes).stack(work, max_rows=max_rows)
+        return Scores(values, details={"pvalue": pvalues, "fdr": fdr})
+
+    def replicate_scorer(self, rows: Cells, sets: GeneSets) -> ReplicateScorer:
+        """Rank once: the genes' places do not depend on the sets."""
+        ranking, _ = self._fit(rows, sets)
+        varying = ranking.tables.genes
+        positions, weights = rows.select(varying).stack(functools.partial(self._place, ranking))
+
+        def score_all(replicates: Replicates, rng: np.random.Generator) -> Floats:
+            members = replicates.stacked().members(rows.n_genes)[:, varying[ranking.listed]]
+            return replicates.unstack(self._enrichment(positions, weights, members.tocsc(), len(varying)))
+
+        return score_all
+
+    def _fit(self, rows: Cells, sets: GeneSets) -> tuple[_Ranking, csr_array]:
+        """Return the ranking, and sets x its listed genes."""
+        tables = tabulate(rows, self._statistic)
+        n_varying = len(tables.genes)
+        columns, members = listed_members(sets, rows.n_genes)
+        varies = np.isin(columns, tables.genes)
+        self._check(rows, n_varying, columns[~varies])
+        if self.sparse:  # Below every estimate, and the later gene first.
+            at_zero = np.arange(-n_varying, 0.0)
+        else:
+            at_zero = tables.look_up(np.arange(n_varying), np.zeros(n_varying))
+        listed = np.searchsorted(tables.genes, columns[varies])
+        return _Ranking(tables, GeneOrder(at_zero), listed), members[:, varies]
+
+    def _check(self, rows: Cells, n_varying: int, constant_markers: Ints) -> None:
+        where = "where they are not zero" if self.sparse else "between rows"
+        if n_varying < 2:
+            raise ValueError(
+                f"GSVA ranks the genes that vary {where}, and only {n_varying} of {rows.n_genes:,} do. "
+                "Score more cells or clusters together, or use a method that scores each alone, such as 'ucell'."
+            )
+        if len(constant_markers):
+            notify(f"GSVA leaves out markers that do not vary {where}: {some(rows.genes[constant_markers])}.")
+        if rows.n_cells == 2:
+            warn("With two rows, GSVA sees only which is higher in each gene. Score more together, or use 'ucell'.")
+
+    def _statistic(self, genes: csr_array) -> tuple[Levels, Floats, Bools]:
+        levels = row_levels(genes, with_zeros=not self.sparse)
+        deviations = kernel_cdf.deviations(levels)
+        varies = deviations >= _CONSTANT
+        if self.kernel == "gaussian":
+            shares = kernel_cdf.gaussian_cdf(genes, levels, varies * deviations * _BANDWIDTH)
+        elif self.kernel == "poisson":
+            _check_counts(levels.values)
+            shares = kernel_cdf.poisson_cdf(genes, levels)
+        else:
+            shares = kernel_cdf.empirical_cdf(levels)
+        return levels, shares if self.sparse else kernel_cdf.log_odds(shares), varies
+
+    def _place(self, ranking: _Ranking, block: csr_array) -> tuple[Ints, Floats]:
+        """Return rows x listed genes: their positions, and their weights in the walk."""
+        block.data = ranking.tables.look_up(block.indices, block.data)
+        positions = ranking.order.positions(block, ranking.listed)
+        n_genes = block.shape[1]
+        if not self.sparse:
+            return positions, (abs(n_genes / 2 + 1 - np.arange(n_genes + 1)) ** self.tau)[positions]
+        n_stored = np.diff(block.indptr)[:, None]
+        distances = np.where(positions <= n_stored, (n_stored + 3) / 2 - positions, (n_stored - 1) / 2)
+        return positions, abs(np.where(n_stored < n_genes, distances, n_genes / 2 + 1 - positions)) ** self.tau
+
+    def _enrichment(self, positions: Ints, weights: Floats, members: csc_array, n_genes: int) -> Floats:
+        high, low = walk_extremes(positions, weights, members, n_genes)
+        if not self.max_diff:
+            return farther_extreme(high, low)
+        return high - low if self.abs_ranking else high + low
+
+    def _score_block(self, ranking: _Ranking, members: csc_array, block: csr_array) -> tuple[Floats, Floats, Floats]:
+        values = self._enrichment(*self._place(ranking, block), members, block.shape[1])
+        return values, *_significance(values)
+
+
+def _check_counts(values: Floats) -> None:
+    if values.min() < 0 or values.max() > kernel_cdf.LARGEST_COUNT:
+        seen = values.min() if values.min() < 0 else values.max()
+        raise ValueError(
+            f"kernel='poisson' needs counts from 0 to {kernel_cdf.LARGEST_COUNT:g}, and the matrix holds {seen:g}. "
+            "Pass layer= to use counts, or use kernel='gaussian'."
+        )
+
+
+def _significance(values: Floats) -> tuple[Floats, Floats]:
+    """Return the p-values and FDR of Diaz-Mejia et al. 2019, which compare each score with its row's others."""
+    pvalues, fdr = np.full((2, *values.shape), np.nan)
+    scored = ~np.isnan(values[0])  # A set without a score has none in any row.
+    if scored.sum() > 2:  # Two scores always lie equally far from their mean.
+        known = np.ascontiguousarray(values[:, scored])
+        with np.errstate(invalid="ignore", divide="ignore"):
+            z = (known - known.mean(axis=1, keepdims=True)) / known.std(axis=1, ddof=1, keepdims=True)
+        pvalues[:, scored] = ndtr(-abs(z))
+        fdr[:, scored] = local_fdr(pvalues[:, scored])
+    return pvalues, fdr

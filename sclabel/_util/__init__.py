@@ -1,0 +1,1 @@
+"""What any program needs: types, messages, options, threads, compilation, files and tables."""

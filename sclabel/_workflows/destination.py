@@ -1,0 +1,68 @@
+"""Where the result of a transfer goes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import pandas as pd
+from anndata import AnnData
+
+from sclabel._classifiers.default import Default
+from sclabel._classifiers.spec import Classifier
+from sclabel._inputs.pairing import Query
+from sclabel._labels.columns import Groups, obs_groups
+from sclabel._results.calls import Calls
+from sclabel._results.cluster_vote import pool
+from sclabel._results.keys import check_key
+from sclabel._results.record import ReferenceFit, RunRecord
+from sclabel._results.write import Result, write_result
+from sclabel._util.limits import require_memory
+from sclabel._util.typing import Ints, Names
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a transfer's result goes. Made first, so that a bad key or column is refused before any work."""
+
+    adata: AnnData
+    key: str
+    groupby: str | None
+    groups: Groups | None
+    batch_key: str | Literal[False] | None
+    batches: Ints | None
+
+    @staticmethod
+    def of(adata: AnnData, key: str, groupby: str | None, batch_key: str | Literal[False] | None) -> "Destination":
+        """Check the key, and read the columns. Cells without a batch form one of their own."""
+        check_key(adata, key)
+        groups = None if groupby is None else obs_groups(adata, groupby, "groupby")
+        batches = None if batch_key is None or batch_key is False else obs_groups(adata, batch_key, "batch_key").codes
+        return Destination(adata, key, groupby, groups, batch_key, batches)
+
+    def reserve(self, n_types: int) -> None:
+        """Refuse a table of scores that memory cannot hold."""
+        what = f"Scoring {self.adata.n_obs:,} cells for {n_types:,} types"
+        require_memory(8.0 * self.adata.n_obs * n_types, what, "Label the cells in parts, or use fewer types.")
+
+    def write(
+        self,
+        calls: Calls,
+        query: Query,
+        types: Sequence[str],
+        method: Classifier,
+        params: dict[str, Any],
+        *,
+        evidence: pd.DataFrame | None = None,
+        genes_used: Names | None = None,
+        samples: str | None = None,
+        reference_fit: ReferenceFit | None = None,
+    ) -> None:
+        """Flag shallow cells, pool by cluster if asked, and store the result."""
+        too_few = query.too_few_genes()
+        if self.groups is not None:
+            calls = pool(calls, self.groups, ~too_few, method.min_confidence if isinstance(method, Default) else None)
+        params = method.as_dict() | params | {"batch_key": self.batch_key}
+        record = RunRecord(
+            query.record, method.name, params, method.adapts, self.groupby, evidence, genes_used, samples, reference_fit
+        )
+        write_result(self.adata, self.key, Result(calls, types, record.as_entry(), self.groups, too_few))

@@ -1,0 +1,68 @@
+"""Whether the reference fits the query as a whole. The published methods name every cell, so the default judges."""
+
+import numpy as np
+
+from sclabel._classifiers.default import Default
+from sclabel._classifiers.learner import thin_large_types
+from sclabel._classifiers.spec import Reference, State
+from sclabel._kernels.group_stats import group_means
+from sclabel._matrix.cells import Cells
+from sclabel._results.calls import NO_TYPE, Calls
+from sclabel._results.record import ReferenceFit
+from sclabel._util.messages import warn
+from sclabel._workflows.classify import fit
+
+_CELLS_PER_TYPE, _QUERY_CELLS = 40, 600
+"""Enough to tell whether most of a query is novel."""
+_MOST, _NEARLY_ALL = 0.5, 0.9
+_UNRELATED = 0.15
+"""Between the genes' mean levels on the two sides. Even two tissues share their housekeeping genes, and have more."""
+_FEW_GENES = 200
+
+
+def fit_of_calls(calls: Calls, state: State, cells: Cells) -> ReferenceFit:
+    """Judge by the default method's `calls` on the `cells`, and warn if the reference does not fit."""
+    share = float(np.sum(calls.novelty > 1) / max(np.sum(calls.best != NO_TYPE), 1))
+    if share <= _MOST:
+        return ReferenceFit(share, None)
+    problem = (
+        f"The reference does not fit these cells: {share:.0%} of them are like none of its types, and a name that "
+        f"one of those gets is probably wrong. {_cause(share, state, cells)}"
+    )
+    warn(problem)
+    return ReferenceFit(share, problem)
+
+
+def fit_of_sample(state: State, cells: Cells) -> ReferenceFit:
+    """Run the default method on some of the `cells`, which have the genes of its `state`, and judge by that."""
+    sample = _sample(cells)
+    return fit_of_calls(Default().predict(state, sample, np.random.default_rng(0)), state, sample)
+
+
+def quick_default(reference: Reference) -> State:
+    """Fit the default method to a few cells of each type. ``state["genes"]`` are columns of the reference."""
+    wanted = int(np.minimum(reference.sizes, _CELLS_PER_TYPE).sum())
+    fitted = fit(Default(), reference.take(thin_large_types(reference.labels, wanted, np.random.default_rng(0))), 0)
+    return fitted.state | {"genes": fitted.genes}
+
+
+def _sample(cells: Cells) -> Cells:
+    size = min(cells.n_cells, _QUERY_CELLS)
+    return cells.take(np.sort(np.random.default_rng(0).choice(cells.n_cells, size, replace=False)))
+
+
+def _cause(share: float, state: State, cells: Cells) -> str:
+    if share < _NEARLY_ALL:
+        return "It probably lacks the commonest types of the data, such as a tumour's. Add a reference that has them."
+    sample = _sample(cells)
+    levels = group_means(sample.on("log"), np.zeros(sample.n_cells, np.int64), 1)[0], state["means"].mean(axis=0)
+    if not all(np.ptp(level) for level in levels) or np.corrcoef(levels)[0, 1] < _UNRELATED:
+        return (
+            "Even the genes' average levels are unrelated to the reference's. Check that var_names are in the order of "
+            "the matrix's columns, and that the matrix holds RNA expression."
+        )
+    few = f", or the {cells.n_genes} shared genes are too few to show the types" * (cells.n_genes < _FEW_GENES)
+    return (
+        f"Most likely it is of another tissue{few}. Use a reference of the same tissue; for a sorted population of "
+        "nuclei, or in a strongly changed state, use one that was prepared alike."
+    )
