@@ -1,15 +1,37 @@
 """Climbing a hierarchy from each row's best type until the summed confidence suffices."""
 
 import numpy as np
+from anndata import AnnData
 
-from sclabel._labels.hierarchy import Hierarchy
+from sclabel._labels.columns import Groups
+from sclabel._labels.hierarchy import Hierarchy, HierarchyLike, read_hierarchy
 from sclabel._results.calls import KNOWN, NO_TYPE, Calls
+from sclabel._results.keys import check_key
+from sclabel._results.read import read_result
+from sclabel._results.write import Result, write_result
+from sclabel._util.options import check_range
 from sclabel._util.typing import Bools, Floats
 
 USUAL_CONFIDENCE = 0.8
 """Odds of four to one."""
 _ROUNDING = 1e-6
 """Sums of float32 shares miss 1 by about this much."""
+
+
+def run_coarsen(
+    adata: AnnData, key: str, hierarchy: HierarchyLike, *, min_confidence: float | None, key_added: str
+) -> None:
+    """Read a result, coarsen its calls, and store them."""
+    check_key(adata, key_added)
+    if min_confidence is not None:
+        check_range("min_confidence", min_confidence, 0, 1)
+    result = read_result(adata, key)
+    if result.method == "coarsen":
+        raise ValueError(f"{key!r} is already coarsened. Start from the result that it was made from.")
+    calls, names = climb(result.calls, result.types, read_hierarchy(hierarchy, result.types), min_confidence)
+    info = {"method": "coarsen", "params": {"key": key, "min_confidence": min_confidence}, "groupby": result.groupby}
+    groups = None if result.groupby is None else Groups(result.rows, list(result.index))
+    write_result(adata, key_added, Result(calls, names, info, groups, result.too_few_genes, result.edits))
 
 
 def climb(

@@ -15,7 +15,7 @@ from sclabel._inputs.genes import identifiers
 from sclabel._inputs.overlap import MIN_GENES, shared_genes
 from sclabel._inputs.survey import survey
 from sclabel._labels.columns import MISSING, check_anndata
-from sclabel._labels.groups import label_column, renamed
+from sclabel._labels.groups import Rename, as_renaming, label_column, renamed
 from sclabel._matrix.cells import Cells
 from sclabel._results.keys import UNKNOWN
 from sclabel._util import limits
@@ -53,7 +53,7 @@ def prepare_reference(
     *,
     layer: str | None = None,
     n_jobs: int | None = None,
-    rename: Mapping[str, str | None] | None = None,
+    rename: Rename = None,
     orthologs: Orthologs = None,
 ) -> OpenReference:
     """Check and open references. Cells without a label or without expression are left out, with a warning."""
@@ -61,7 +61,7 @@ def prepare_reference(
     columns = [labels] * len(named) if isinstance(labels, str) or not isinstance(labels, Sequence) else list(labels)
     if len(columns) != len(named):
         raise ValueError(f"labels must name one column of obs, or one for each of the {len(named)} references.")
-    names = [_labels(*item, column, rename or {}) for item, column in zip(named.items(), columns, strict=True)]
+    names = [_labels(*item, column, as_renaming(rename)) for item, column in zip(named.items(), columns, strict=True)]
     opened = (open_expression(adata, layer, n_jobs, owner) for owner, adata in named.items())
     expressions, droplets, narrow = zip(*map(_on_common_genes, opened, names), strict=True)
     parts, var = _on_shared_genes(expressions, orthologs)

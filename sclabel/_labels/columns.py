@@ -56,12 +56,13 @@ def as_groups(values: Any) -> Groups:
     """Turn any values into groups. Unused categories go, and blank or missing values are ``MISSING``."""
     column = pd.Categorical(values)
     counts = np.bincount(column.codes.astype(np.intp) + 1, minlength=len(column.categories) + 1)[1:]
-    texts = [_as_text(value) if count else None for value, count in zip(column.categories, counts, strict=True)]
+    texts = [label_text(value) if count else None for value, count in zip(column.categories, counts, strict=True)]
     codes, names = pd.factorize(np.array([*texts, None], dtype=object))  # The last entry answers for code -1.
     return Groups(codes[column.codes], names.tolist())
 
 
-def _as_text(value: object) -> str | None:
+def label_text(value: object) -> str | None:
+    """Return a label as text, or None if it is blank."""
     # Whole numbers become floats in a column with missing values; type 3 must not turn into "3.0".
     text = str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
     return text if text.strip() else None

@@ -2,16 +2,18 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._labels.columns import MISSING, Groups, as_groups, obs_column
+from sclabel._labels.columns import MISSING, Groups, as_groups, label_text, obs_column
+from sclabel._util.messages import some
 from sclabel._util.typing import Ints
 
-Rename = Mapping[str, str | None] | None
-"""The name to use for each other spelling of a type; ``None`` makes it no type at all."""
+Rename: TypeAlias = Mapping[Any, Any] | pd.Series | pd.DataFrame | None
+"""Old label to new, in any form that `as_renaming` reads."""
 
 
 _PLACEHOLDERS = re.compile(
@@ -46,13 +48,33 @@ def as_keys(keys: str | Iterable[str]) -> list[str]:
     return list(dict.fromkeys(listed))
 
 
+def as_renaming(rename: Rename) -> dict[str, str | None]:
+    """Read a mapping, a Series or a two-column table of old and new labels. A missing new label drops the type."""
+    if rename is None:
+        return {}
+    if isinstance(rename, pd.DataFrame):
+        if rename.shape[1] not in (1, 2):
+            raise ValueError(
+                f"rename must have two columns, the old label and the new, but has {some(rename.columns)}."
+            )
+        rename = pd.Series(rename.iloc[:, -1].array, rename.index if rename.shape[1] == 1 else rename.iloc[:, 0])
+    if not isinstance(rename, Mapping | pd.Series) or not all(pd.api.types.is_scalar(new) for _, new in rename.items()):
+        raise TypeError(
+            "rename must map each old name to one new name, as in {'B': 'B cell'}: one mapping for all sources, not "
+            "one for each source."
+        )
+    pairs = [(label_text(old), None if pd.isna(new) else label_text(new)) for old, new in rename.items()]
+    renaming = {old: new for old, new in pairs if old is not None}
+    if twice := {old for old, new in pairs if old is not None and renaming[old] != new}:
+        raise ValueError(f"rename gives {some(sorted(twice))} two different new names. Keep one.")
+    return renaming
+
+
 def renamed(groups: Groups, rename: Rename) -> Groups:
     """Return the groups under other names. Those that get the same name merge, and placeholders go."""
     if rename is None:
         return groups
-    if not isinstance(rename, Mapping) or not all(new is None or isinstance(new, str) for new in rename.values()):
-        raise TypeError("rename must map each old name to one new name, as in {'B': 'B cell'}.")
-    spellings = {str(old): new for old, new in rename.items()}
+    spellings = as_renaming(rename)
     new_names = [spellings.get(name, name) for name in groups.names]
     names = [name for name in dict.fromkeys(new_names) if name is not None and not is_placeholder(name)]
     return Groups(recoded(Groups(groups.codes, [name or "" for name in new_names]), names), names)

@@ -1,4 +1,4 @@
-"""The model file: a NumPy ``.npz`` archive of plain arrays, one of which holds JSON."""
+"""Reading a model file: every array is checked, and older formats are migrated."""
 
 import dataclasses
 import itertools
@@ -16,65 +16,10 @@ from sclabel._classifiers.default import Default
 from sclabel._classifiers.layout import check_arrays, positions
 from sclabel._classifiers.registry import CLASSIFIERS
 from sclabel._classifiers.spec import Classifier, State
-from sclabel._model.model import Model
+from sclabel._model.model import DEFAULT_STATE_PREFIX, FORMAT, HEADER, STATE_PREFIX, Model
 from sclabel._model.profile import Profile
-from sclabel._util.files import replacing
 from sclabel._util.limits import require_memory
-from sclabel._util.messages import some
 from sclabel._version import __version__
-
-FORMAT = 2
-_HEADER = "sclabel_model"
-_STATE, _DEFAULT_STATE = "state.", "default_state."
-_FEWEST_HIDDEN = 3
-"""The mean of one cell is that cell, and a mean with a variance gives both values of two."""
-
-
-def save_model(model: Model, path: str | os.PathLike[str], *, include_cells: bool) -> None:
-    """Write a model, atomically."""
-    if model.method.name not in CLASSIFIERS:
-        raise TypeError(
-            "A model made with a scikit-learn classifier cannot be saved without pickle. Use a built-in method, such "
-            "as 'default' or 'logistic'."
-        )
-    if not include_cells:
-        _refuse_cells(model)
-    header = {
-        "format": FORMAT,
-        "sclabel": __version__,
-        "method": model.method.name,
-        "state_version": model.method.state_version,
-        "default_state_version": Default.state_version,
-        "options": model.method.as_dict(),
-        "types": model.types,
-        "genes": model.var.index.tolist(),
-        "identifiers": {str(name): column.to_numpy(dtype=object, na_value="") for name, column in model.var.items()},
-        "reference": model.info,
-    }
-    text = json.dumps(header, default=lambda value: value.tolist() if hasattr(value, "tolist") else dict(value))
-    arrays: dict[str, Any] = {
-        _HEADER: np.frombuffer(text.encode(), dtype=np.uint8),
-        **dataclasses.asdict(model.profile),
-    }
-    arrays |= {_STATE + name: values for name, values in model.state.items()}
-    arrays |= {_DEFAULT_STATE + name: values for name, values in (model.default_state or {}).items()}
-    with replacing(path) as draft, draft.open("wb") as file:
-        np.savez_compressed(file, allow_pickle=False, **arrays)
-
-
-def _refuse_cells(model: Model) -> None:
-    meant = "If all who get the file may see these cells, save with include_cells=True (sclabel fit --include-cells)."
-    if model.method.keeps_cells:
-        raise ValueError(
-            f"A {model.method.name!r} model holds the reference's cells, or data on each. {meant} Otherwise use a "
-            "method that saves only aggregates, such as 'default' or 'logistic'."
-        )
-    tiny = [name for name, size in zip(model.types, model.info["type_sizes"], strict=True) if size < _FEWEST_HIDDEN]
-    if tiny and not model.info["bulk"]:
-        raise ValueError(
-            f"The reference has fewer than {_FEWEST_HIDDEN} cells of {some(tiny)}, so a model's averages would give "
-            f"them away. {meant} Otherwise drop or merge these types, and fit again."
-        )
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
@@ -122,17 +67,17 @@ def holds_model(path: Path) -> bool:
     if not zipfile.is_zipfile(path):
         return False
     with zipfile.ZipFile(path) as archive:
-        return f"{_HEADER}.npy" in archive.namelist()
+        return f"{HEADER}.npy" in archive.namelist()
 
 
 def _read_archive(file: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     with zipfile.ZipFile(file) as archive:
-        if f"{_HEADER}.npy" not in archive.namelist():
-            raise KeyError(_HEADER)
+        if f"{HEADER}.npy" not in archive.namelist():
+            raise KeyError(HEADER)
         require_memory(sum(member.file_size for member in archive.infolist()), "This model", "Use a larger machine.")
     file.seek(0)
     with np.load(file, allow_pickle=False) as archive:
-        header, arrays = json.loads(archive[_HEADER].tobytes()), dict(archive)
+        header, arrays = json.loads(archive[HEADER].tobytes()), dict(archive)
     if header["format"] == 1:
         header["state_version"] = 1
     return header, arrays
@@ -155,7 +100,7 @@ def _assemble(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
     profile = Profile(**{field.name: arrays[field.name] for field in dataclasses.fields(Profile)})
     state, default_state = (
         {name.removeprefix(prefix): values for name, values in arrays.items() if name.startswith(prefix)}
-        for prefix in (_STATE, _DEFAULT_STATE)
+        for prefix in (STATE_PREFIX, DEFAULT_STATE_PREFIX)
     )
     state = _current(method, state, header["state_version"], types, len(var))
     if not default_state:

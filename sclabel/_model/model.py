@@ -1,13 +1,27 @@
-"""A fitted transfer method."""
+"""A fitted transfer method, and the file it is saved as: a NumPy ``.npz`` archive of plain arrays and one of JSON."""
 
+import dataclasses
+import json
 import os
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from sclabel._classifiers.default import Default
+from sclabel._classifiers.registry import CLASSIFIERS
 from sclabel._classifiers.spec import Classifier, State
 from sclabel._model.profile import Profile
+from sclabel._util.files import replacing
+from sclabel._util.messages import some
+from sclabel._version import __version__
+
+FORMAT = 2
+HEADER = "sclabel_model"
+STATE_PREFIX, DEFAULT_STATE_PREFIX = "state.", "default_state."
+_FEWEST_HIDDEN = 3
+"""The mean of one cell is that cell, and a mean with a variance gives both values of two."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,9 +68,50 @@ class Model:
         include_cells
             Save the model even if reference cells can be read back from it: see :doc:`/models`.
         """
-        from sclabel._model.io import save_model
+        if self.method.name not in CLASSIFIERS:
+            raise TypeError(
+                "A model made with a scikit-learn classifier cannot be saved without pickle. Use a built-in method, "
+                "such as 'default' or 'logistic'."
+            )
+        if not include_cells:
+            self._refuse_cells()
+        header = {
+            "format": FORMAT,
+            "sclabel": __version__,
+            "method": self.method.name,
+            "state_version": self.method.state_version,
+            "default_state_version": Default.state_version,
+            "options": self.method.as_dict(),
+            "types": self.types,
+            "genes": self.var.index.tolist(),
+            "identifiers": {str(name): column.to_numpy(dtype=object, na_value="") for name, column in self.var.items()},
+            "reference": self.info,
+        }
+        text = json.dumps(header, default=lambda value: value.tolist() if hasattr(value, "tolist") else dict(value))
+        arrays: dict[str, Any] = {
+            HEADER: np.frombuffer(text.encode(), dtype=np.uint8),
+            **dataclasses.asdict(self.profile),
+        }
+        arrays |= {STATE_PREFIX + name: values for name, values in self.state.items()}
+        arrays |= {DEFAULT_STATE_PREFIX + name: values for name, values in (self.default_state or {}).items()}
+        with replacing(path) as draft, draft.open("wb") as file:
+            np.savez_compressed(file, allow_pickle=False, **arrays)
 
-        save_model(self, path, include_cells=include_cells)
+    def _refuse_cells(self) -> None:
+        meant = (
+            "If all who get the file may see these cells, save with include_cells=True (sclabel fit --include-cells)."
+        )
+        if self.method.keeps_cells:
+            raise ValueError(
+                f"A {self.method.name!r} model holds the reference's cells, or data on each. {meant} Otherwise use a "
+                "method that saves only aggregates, such as 'default' or 'logistic'."
+            )
+        tiny = [name for name, size in zip(self.types, self.info["type_sizes"], strict=True) if size < _FEWEST_HIDDEN]
+        if tiny and not self.info["bulk"]:
+            raise ValueError(
+                f"The reference has fewer than {_FEWEST_HIDDEN} cells of {some(tiny)}, so a model's averages would "
+                f"give them away. {meant} Otherwise drop or merge these types, and fit again."
+            )
 
     def __repr__(self) -> str:
         summary = f"Model({self.method!r}, {len(self.types):,} types, {len(self.genes):,} genes)"

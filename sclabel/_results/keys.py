@@ -9,6 +9,7 @@ from sclabel._labels.columns import check_anndata, obs_column
 
 UNKNOWN = "Unknown"
 STATUSES = ("assigned", "ambiguous", "novel", "too_few_genes", "doublet")
+ASSIGNED, AMBIGUOUS, NOVEL, TOO_FEW_GENES, DOUBLET = range(len(STATUSES))
 SUFFIXES = ("", "_best", "_confidence", "_novelty", "_status")
 """A result's columns in ``obs`` are its key with each of these."""
 RECORD_SUFFIX = "_record"

@@ -8,9 +8,9 @@ from anndata import AnnData
 
 from sclabel._labels.columns import MISSING, Groups, as_groups, check_anndata, obs_column
 from sclabel._labels.groups import Rename, label_column, recoded, renamed
-from sclabel._results.calls import Calls
-from sclabel._results.keys import has_labels
-from sclabel._util.typing import Bools, Floats
+from sclabel._results.calls import NO_TYPE, Calls
+from sclabel._results.keys import AMBIGUOUS, ASSIGNED, DOUBLET, NOVEL, TOO_FEW_GENES, has_labels
+from sclabel._util.typing import Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,10 @@ class Labels:
     @staticmethod
     def of(calls: Calls, too_few_genes: Bools, types: Sequence[str]) -> "Labels":
         """Return the labels that storing these calls would give."""
-        label = np.where(calls.abstains | too_few_genes, MISSING, calls.best)
-        confidence = np.where(calls.best == MISSING, 0, calls.confidence.clip(0, 1))
-        groups = Groups(label, list(types)), Groups(calls.leading_types()[0], list(types))
-        novel, doublet = calls.novel & ~calls.is_doublet & ~too_few_genes, calls.is_doublet & ~too_few_genes
-        return Labels(*groups, confidence, calls.novelty, novel, too_few_genes, doublet)
+        best, confidence, novelty, status, _ = call_columns(calls)
+        status = np.where(too_few_genes, TOO_FEW_GENES, status)
+        groups = Groups(np.where(status == ASSIGNED, best, MISSING), list(types)), Groups(best, list(types))
+        return Labels(*groups, confidence, novelty, status == NOVEL, too_few_genes, status == DOUBLET)
 
     @staticmethod
     def joined(parts: list["Labels"], types: list[str]) -> "Labels":
@@ -47,6 +46,13 @@ class Labels:
     def renamed(self, rename: Rename) -> "Labels":
         """Return the labels under other names."""
         return replace(self, label=renamed(self.label, rename), best=renamed(self.best, rename))
+
+
+def call_columns(calls: Calls) -> tuple[Ints, Floats, Floats, Ints, Ints]:
+    """Return each row's best type, confidence, novelty, status and, for a doublet, its other type."""
+    status = np.select([calls.is_doublet, calls.novel, calls.abstains], [DOUBLET, NOVEL, AMBIGUOUS], ASSIGNED)
+    best, partner = calls.leading_types()
+    return best, np.where(best == NO_TYPE, 0, calls.confidence.clip(0, 1)), calls.novelty, status, partner
 
 
 def read_labels(adata: AnnData, key: str, argument: str) -> Labels:

@@ -16,9 +16,23 @@ from sclabel._labels.columns import MISSING, Groups, as_groups, check_anndata, o
 from sclabel._labels.groups import cross_counts, recoded
 from sclabel._matrix.storage import is_dask
 from sclabel._results.calls import NO_TYPE, Calls
-from sclabel._results.keys import FORMAT, FORMAT_KEY, RECORD_SUFFIX, STATUSES, SUFFIXES, UNKNOWN, has_labels, is_ours
+from sclabel._results.keys import (
+    AMBIGUOUS,
+    ASSIGNED,
+    DOUBLET,
+    FORMAT,
+    FORMAT_KEY,
+    NOVEL,
+    RECORD_SUFFIX,
+    STATUSES,
+    SUFFIXES,
+    TOO_FEW_GENES,
+    UNKNOWN,
+    has_labels,
+    is_ours,
+)
 from sclabel._results.labels import read_types
-from sclabel._results.write import AMBIGUOUS, ASSIGNED, DOUBLET, NOVEL, TOO_FEW_GENES, Record, columns_checksum
+from sclabel._results.write import Record, columns_checksum
 from sclabel._util.messages import suggest
 from sclabel._util.typing import Bools, Ints
 

@@ -1,4 +1,4 @@
-"""The one result of every method: writing it into an AnnData. `stored` reads it back."""
+"""The one result of every method: writing it into an AnnData. `read.py` reads it back."""
 
 import functools
 import importlib.metadata
@@ -17,12 +17,24 @@ from sclabel._labels.columns import MISSING, Groups, in_memory
 from sclabel._labels.groups import recoded
 from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._results.colors import type_colors
-from sclabel._results.keys import FORMAT, FORMAT_KEY, RECORD_SUFFIX, STATUSES, SUFFIXES, UNKNOWN, check_key, has_labels
+from sclabel._results.keys import (
+    AMBIGUOUS,
+    ASSIGNED,
+    FORMAT,
+    FORMAT_KEY,
+    RECORD_SUFFIX,
+    STATUSES,
+    SUFFIXES,
+    TOO_FEW_GENES,
+    UNKNOWN,
+    check_key,
+    has_labels,
+)
+from sclabel._results.labels import call_columns
 from sclabel._util.messages import warn
 from sclabel._util.typing import Bools, Ints
 from sclabel._version import __version__
 
-ASSIGNED, AMBIGUOUS, NOVEL, TOO_FEW_GENES, DOUBLET = range(len(STATUSES))
 LABEL_FIELDS = ("label", "best", "confidence", "novelty", "status")
 """The names of a result's ``obs`` columns in tables, in the order of ``SUFFIXES``."""
 
@@ -69,7 +81,7 @@ def write_result(adata: AnnData, key: str, result: Result) -> None:
     calls = result.calls
     entry = {**result.info, "types": list(result.types), "details": list(calls.details)}
     arrays = {"": calls.scores} | {f"_{name}": _as_table(values) for name, values in calls.details.items()}
-    fields, cluster = _fields(calls), np.full(adata.n_obs, MISSING)
+    fields, cluster = call_columns(calls), np.full(adata.n_obs, MISSING)
     if result.groups is not None:
         entry |= {"scores": calls.scores, "group_details": dict(calls.details)}
         entry["groups"] = _label_table(result.types, *fields[:-1]).assign(group=result.groups.names).rename(index=str)
@@ -149,14 +161,6 @@ def _earlier_arrays(adata: AnnData, key: str, suffixes: list[str]) -> set[str]:
         suffixes = []
     is_record = np.shape(adata.obsm.get(key + RECORD_SUFFIX))[1:] == (len(Record._fields),)
     return {key + suffix for suffix in ["", *suffixes, *[RECORD_SUFFIX] * is_record]}
-
-
-def _fields(calls: Calls) -> tuple[Any, ...]:
-    """Return best, confidence, novelty, status and a doublet's other type for each row."""
-    no_evidence = calls.best == NO_TYPE
-    status = np.select([calls.is_doublet, calls.novel, calls.abstains], [DOUBLET, NOVEL, AMBIGUOUS], ASSIGNED)
-    best, partner = calls.leading_types()
-    return best, np.where(no_evidence, 0, calls.confidence.clip(0, 1)), calls.novelty, status, partner
 
 
 def _spread_over_cells(fields: tuple[Any, ...], codes: Ints) -> tuple[Any, ...]:

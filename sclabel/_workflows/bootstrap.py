@@ -1,16 +1,64 @@
 """Capped references, and the size-weighted vote over them (Mölbert & Haghverdi 2023)."""
 
+import functools
 from collections.abc import Iterable
 
 import numpy as np
+from anndata import AnnData
 
 from sclabel._classifiers.spec import Classifier, Reference
+from sclabel._inputs.pairing import Genes, pair
+from sclabel._inputs.reference import LabelColumns, References
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._util.messages import heard
+from sclabel._util.options import check_count
 from sclabel._util.threads import spread
-from sclabel._util.typing import Ints
-from sclabel._workflows.classify import classify
+from sclabel._util.typing import Ints, Orthologs
+from sclabel._workflows.classify import Method, Seed, as_classifier, classify, draw_seed
+from sclabel._workflows.destination import Destination
+
+
+def run_bootstrap(
+    adata: AnnData,
+    reference: References,
+    labels: LabelColumns,
+    *,
+    method: Method,
+    max_cells: int | None,
+    weighted: bool,
+    genes: Genes,
+    batch_key: str | None,
+    groupby: str | None,
+    layer: str | None,
+    reference_layer: str | None,
+    orthologs: Orthologs,
+    min_genes: int | None,
+    key_added: str,
+    rng: Seed,
+    n_jobs: int | None,
+) -> None:
+    """Match the query with the reference, vote over capped references, and store the result."""
+    destination = Destination.of(adata, key_added, groupby, batch_key)
+    classifier, seed = as_classifier(method), draw_seed(rng)
+    if max_cells is not None:
+        check_count("max_cells", max_cells)
+    pairing = pair(adata, reference, labels, genes, layer, reference_layer, orthologs, min_genes, n_jobs)
+    destination.reserve(len(pairing.reference.types))
+    vote = functools.partial(
+        bootstrap, classifier, seed=seed, n_genes=pairing.n_genes, max_cells=max_cells, weighted=weighted
+    )
+    calls = pairing.query.label(vote, pairing.reference, destination.batches)
+    caps = bootstrap_caps(pairing.reference.sizes, max_cells)
+    params = {
+        "labels": labels,
+        "genes": pairing.n_genes,
+        "layer": layer,
+        "rng": seed,
+        "weighted": weighted,
+        "caps": caps,
+    }
+    destination.write(calls, pairing.query, pairing.reference.types, classifier, params)
 
 
 def draw_order(labels: Ints, rng: np.random.Generator) -> Ints:

@@ -7,12 +7,12 @@ import pandas as pd
 from anndata import AnnData
 
 from sclabel import get
+from sclabel._evaluation.evaluate import evaluation_tables
 from sclabel._labels.columns import check_anndata
 from sclabel._labels.groups import as_keys
 from sclabel._results.keys import is_ours
 from sclabel._results.read import read_entry
 from sclabel._util.messages import some
-from sclabel.tl._evaluate import evaluation_tables
 
 Keys = str | Sequence[str]
 

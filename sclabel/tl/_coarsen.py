@@ -2,13 +2,8 @@
 
 from anndata import AnnData
 
-from sclabel._curation.coarsen import climb
-from sclabel._labels.columns import Groups
-from sclabel._labels.hierarchy import HierarchyLike, read_hierarchy
-from sclabel._results.keys import check_key
-from sclabel._results.read import read_result
-from sclabel._results.write import Result, write_result
-from sclabel._util.options import check_range
+from sclabel._curation.coarsen import run_coarsen
+from sclabel._labels.hierarchy import HierarchyLike
 
 
 def coarsen(
@@ -53,13 +48,4 @@ def coarsen(
     >>> "T cell" in query.obs["coarsen"].cat.categories
     True
     """
-    check_key(adata, key_added)
-    if min_confidence is not None:
-        check_range("min_confidence", min_confidence, 0, 1)
-    result = read_result(adata, key)
-    if result.method == "coarsen":
-        raise ValueError(f"{key!r} is already coarsened. Start from the result that it was made from.")
-    calls, names = climb(result.calls, result.types, read_hierarchy(hierarchy, result.types), min_confidence)
-    info = {"method": "coarsen", "params": {"key": key, "min_confidence": min_confidence}, "groupby": result.groupby}
-    groups = None if result.groupby is None else Groups(result.rows, list(result.index))
-    write_result(adata, key_added, Result(calls, names, info, groups, result.too_few_genes, result.edits))
+    run_coarsen(adata, key, hierarchy, min_confidence=min_confidence, key_added=key_added)

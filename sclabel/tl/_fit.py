@@ -1,18 +1,11 @@
 """Training once, to label later."""
 
-from dataclasses import replace
-
-import numpy as np
-
-from sclabel._classifiers.default import Default
-from sclabel._inputs.pairing import Genes, choose_genes
-from sclabel._inputs.reference import LabelColumns, References, prepare_reference
+from sclabel._inputs.pairing import Genes
+from sclabel._inputs.reference import LabelColumns, References
 from sclabel._model.model import Model
-from sclabel._model.profile import Profile
 from sclabel._util.typing import Orthologs
-from sclabel._workflows import classify
 from sclabel._workflows.classify import Method, Seed
-from sclabel._workflows.reference_fit import quick_default
+from sclabel._workflows.fit import fit_model
 
 
 def fit(
@@ -48,16 +41,15 @@ def fit(
     >>> model = sl.tl.fit(reference, "cell_type")
     >>> sl.tl.transfer(query, model)
     """
-    notes = {name: text for name, text in (("description", description), ("citation", citation)) if text is not None}
-    for name, text in notes.items():
-        if not isinstance(text, str):
-            raise TypeError(f"{name} must be one string, not {text!r}.")
-    classifier = classify.as_classifier(method)
-    opened = prepare_reference(reference, labels, layer=layer, n_jobs=n_jobs, orthologs=orthologs)
-    columns, n_genes = choose_genes(opened, genes, np.arange(len(opened.var)))
-    chosen = replace(opened.reference, cells=opened.reference.cells.select(columns))
-    fitted = classify.fit(classifier, chosen, classify.draw_seed(rng), n_genes)
-    state = fitted.state | {"genes": columns[fitted.genes]}
-    default_state = None if isinstance(classifier, Default) else quick_default(opened.reference)
-    profile = Profile.of(opened.reference)
-    return Model(classifier, chosen.types, opened.var, state, profile, opened.info | notes, default_state)
+    return fit_model(
+        reference,
+        labels,
+        method=method,
+        genes=genes,
+        description=description,
+        citation=citation,
+        layer=layer,
+        orthologs=orthologs,
+        rng=rng,
+        n_jobs=n_jobs,
+    )

@@ -1,27 +1,15 @@
 """The reference-design experiments."""
 
-from collections.abc import Iterable, Mapping
-
 from anndata import AnnData
 
-from sclabel._evaluation.experiments import Methods, name_classifiers, reference_groups, report_failures
-from sclabel._evaluation.sweep import ALL_SOURCES, Sweep, plan
-from sclabel._evaluation.truth import open_truth
-from sclabel._inputs.pairing import Genes, Pairing, pair
+from sclabel._evaluation.experiments import Methods
+from sclabel._evaluation.sweep import Counts, run_sweep
+from sclabel._inputs.pairing import Genes
 from sclabel._inputs.reference import LabelColumns, References
-from sclabel._labels.columns import Groups, obs_groups
 from sclabel._labels.groups import Rename
 from sclabel._labels.hierarchy import HierarchyLike
-from sclabel._results.keys import check_key
-from sclabel._results.write import write_entry
-from sclabel._util.options import check_count
 from sclabel._util.typing import Orthologs
-from sclabel._workflows.classify import Seed, draw_seed
-
-Counts = int | Iterable[int | None] | None
-
-_CAPS = (10, 38, 100, 250, 500, 1000, 1500, 2000, 3000)
-"""Those of Mölbert & Haghverdi 2023, and 10 for small references."""
+from sclabel._workflows.classify import Seed
 
 
 def reference_sweep(
@@ -87,42 +75,26 @@ def reference_sweep(
     >>> sl.get.metrics(query, "reference_sweep")["design"].value_counts().to_dict()
     {'capped': 6, 'full': 1}
     """
-    check_key(adata, key_added, labels=False)
-    check_count("n_repeats", n_repeats)
-    obs_groups(adata, truth, "truth")
-    classifiers, seed = name_classifiers(methods), draw_seed(rng)
-    asked_caps, asked_genes = _counts("max_cells", max_cells, 1), _counts("n_genes", n_genes, 2) or [None]
-    batches = None if batch_key is None else obs_groups(adata, batch_key, "batch_key").codes
-    pairing = pair(adata, reference, labels, genes, layer, reference_layer, orthologs, min_genes, n_jobs)
-    full, n_shared = pairing.reference, pairing.reference.cells.n_genes
-    judge = open_truth(adata, truth, {"The reference": full.types}, hierarchy, rename)
-    caps = [cap for cap in _CAPS if cap < full.sizes.max()] if max_cells is None else sorted(filter(None, asked_caps))
-    gene_counts = sorted({min(count or pairing.n_genes or n_shared, n_shared) for count in asked_genes})
-    sources = _sources(reference, source_key, pairing)
-    designs = list(plan(full, sources, caps, n_repeats, n_repeats if bootstrap else 0, seed))
-    tables = Sweep(full, pairing.query, batches, classifiers, gene_counts, judge, rename, seed).run(designs)
-    report_failures(tables["metrics"]["method"], tables["metrics"]["error"])
-    params = {"labels": labels, "truth": truth, "n_repeats": n_repeats, "layer": layer, "rng": seed}
-    params |= {"methods": [repr(method) for method in classifiers.values()], "batch_key": batch_key}
-    write_entry(
-        adata, key_added, pairing.query.record.as_entry() | {"method": "reference_sweep", "params": params, **tables}
+    run_sweep(
+        adata,
+        reference,
+        labels,
+        truth=truth,
+        methods=methods,
+        max_cells=max_cells,
+        n_genes=n_genes,
+        n_repeats=n_repeats,
+        bootstrap=bootstrap,
+        source_key=source_key,
+        genes=genes,
+        batch_key=batch_key,
+        hierarchy=hierarchy,
+        rename=rename,
+        layer=layer,
+        reference_layer=reference_layer,
+        orthologs=orthologs,
+        min_genes=min_genes,
+        key_added=key_added,
+        rng=rng,
+        n_jobs=n_jobs,
     )
-
-
-def _counts(argument: str, counts: Counts, minimum: int) -> list[int | None]:
-    listed = list(counts) if isinstance(counts, Iterable) and not isinstance(counts, str) else [counts]
-    for count in listed:
-        if count is not None:
-            check_count(f"Each of {argument}", count, minimum)
-    return [None if count is None else int(count) for count in dict.fromkeys(listed)]
-
-
-def _sources(references: References, source_key: str | None, pairing: Pairing) -> Groups | None:
-    if source_key is not None:
-        sources = reference_groups(references, source_key, "source_key", pairing.reference_rows)
-    else:
-        names = references if isinstance(references, Mapping) else range(len(pairing.reference_rows))
-        sources = Groups(pairing.reference.sources, [str(name) for name in names])
-    if ALL_SOURCES in sources.names:
-        raise ValueError(f"A source is named {ALL_SOURCES!r}, which the tables keep for all sources. Rename it.")
-    return sources if len(sources.names) > 1 else None

@@ -3,24 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from anndata import AnnData
 
-from sclabel._curation.marker_check import marker_support
-from sclabel._curation.review import doubtful_first, summarise
-from sclabel._evaluation.truth import check_few_types
-from sclabel._labels.columns import Groups, obs_groups
-from sclabel._labels.groups import recoded
+from sclabel._curation.review import run_review
 from sclabel._markers.convert import MarkersLike
-from sclabel._results.colors import type_colors
-from sclabel._results.keys import UNKNOWN, check_key
-from sclabel._results.labels import read_labels
-from sclabel._results.summaries import sources
-from sclabel._results.write import write_entry
-from sclabel._util.messages import suggest
 from sclabel._util.typing import Orthologs
-from sclabel._workflows.annotate import prepare
 
 
 def review(
@@ -71,50 +58,14 @@ def review(
     >>> set(query.obs["review"][query.obs["louvain"] == "8"])
     {'Plasmacytoid dendritic cell'}
     """
-    check_key(adata, key_added, labels=False)
-    labels, clusters = read_labels(adata, key, "key"), obs_groups(adata, groupby, "groupby")
-    check_few_types(f"key={key!r}", labels.label.names)
-    check_few_types(f"groupby={groupby!r}", clusters.names)
-    owns_column = bool(adata.uns.get(key_added, {}).get("has_column", False))
-    if override is not None and key_added in adata.obs.columns and (not owns_column or key_added in (key, groupby)):
-        raise ValueError(f"key_added={key_added!r} would overwrite adata.obs[{key_added!r}]. Choose another key_added.")
-    chosen = _overrides({} if override is None else override, clusters, groupby)
-
-    table, composition = summarise(clusters, labels)
-    contradicted = np.zeros(len(table), dtype=bool)
-    if markers is not None:
-        prepared = prepare(
-            adata, markers, groupby=groupby, layer=layer, orthologs=orthologs, n_jobs=n_jobs, rescale=True
-        )
-        named = table["label"].where(table["label"] != UNKNOWN, table["best"])
-        support = marker_support(prepared.blocks, clusters, list(named))
-        contradicted = support.pop("objects").to_numpy()
-        table = table.join(support)
-    table = doubtful_first(table.assign(override=chosen), contradicted)
-
-    entry: dict[str, Any] = {"method": "review", "params": {"key": key, "groupby": groupby, "layer": layer}}
-    entry |= {"clusters": table, "composition": composition, "has_column": owns_column or override is not None}
-    write_entry(adata, key_added, entry | {"sources": sources(adata, [key], groupby)})
-    if override is not None:
-        column = _overridden(labels.label, clusters, chosen)
-        colors = type_colors(adata, column.categories, prefer=key)
-        adata.obs[key_added], adata.uns[f"{key_added}_colors"] = column, np.array(colors, dtype=object)
-
-
-def _overrides(override: Mapping[Any, str], clusters: Groups, groupby: str) -> list[str]:
-    """Return the label chosen for each cluster, or nothing."""
-    if not isinstance(override, Mapping) or not all(isinstance(new, str) and new.strip() for new in override.values()):
-        raise TypeError("override must map each cluster to the name of its label, as in {'3': 'NK cell'}.")
-    chosen = {str(cluster): new for cluster, new in override.items()}
-    for cluster in chosen:
-        if cluster not in clusters.names:
-            raise KeyError(
-                f"override names {cluster!r}, not a cluster of {groupby!r}. {suggest(cluster, clusters.names)}"
-            )
-    return [chosen.get(cluster, "") for cluster in clusters.names]
-
-
-def _overridden(label: Groups, clusters: Groups, chosen: list[str]) -> pd.Categorical:
-    names = [*sorted({*label.names, *chosen} - {"", UNKNOWN}), UNKNOWN]
-    own, imposed = recoded(label, names) % len(names), recoded(Groups(clusters.codes, chosen), names)
-    return pd.Categorical.from_codes(np.where(imposed >= 0, imposed, own), names).remove_unused_categories()
+    run_review(
+        adata,
+        key,
+        groupby,
+        markers,
+        override=override,
+        layer=layer,
+        orthologs=orthologs,
+        key_added=key_added,
+        n_jobs=n_jobs,
+    )

@@ -1,16 +1,12 @@
 """The vote over capped references."""
 
-import functools
-
 from anndata import AnnData
 
-from sclabel._inputs.pairing import Genes, pair
+from sclabel._inputs.pairing import Genes
 from sclabel._inputs.reference import LabelColumns, References
-from sclabel._util.options import check_count
 from sclabel._util.typing import Orthologs
-from sclabel._workflows.bootstrap import bootstrap, bootstrap_caps
-from sclabel._workflows.classify import Method, Seed, as_classifier, draw_seed
-from sclabel._workflows.destination import Destination
+from sclabel._workflows.bootstrap import run_bootstrap
+from sclabel._workflows.classify import Method, Seed
 
 
 def weighted_bootstrap(
@@ -55,23 +51,21 @@ def weighted_bootstrap(
     >>> query, reference, _ = sl.datasets.pbmc()
     >>> sl.tl.weighted_bootstrap(query, reference, "cell_type", method="logistic")
     """
-    destination = Destination.of(adata, key_added, groupby, batch_key)
-    classifier, seed = as_classifier(method), draw_seed(rng)
-    if max_cells is not None:
-        check_count("max_cells", max_cells)
-    pairing = pair(adata, reference, labels, genes, layer, reference_layer, orthologs, min_genes, n_jobs)
-    destination.reserve(len(pairing.reference.types))
-    vote = functools.partial(
-        bootstrap, classifier, seed=seed, n_genes=pairing.n_genes, max_cells=max_cells, weighted=weighted
+    run_bootstrap(
+        adata,
+        reference,
+        labels,
+        method=method,
+        max_cells=max_cells,
+        weighted=weighted,
+        genes=genes,
+        batch_key=batch_key,
+        groupby=groupby,
+        layer=layer,
+        reference_layer=reference_layer,
+        orthologs=orthologs,
+        min_genes=min_genes,
+        key_added=key_added,
+        rng=rng,
+        n_jobs=n_jobs,
     )
-    calls = pairing.query.label(vote, pairing.reference, destination.batches)
-    caps = bootstrap_caps(pairing.reference.sizes, max_cells)
-    params = {
-        "labels": labels,
-        "genes": pairing.n_genes,
-        "layer": layer,
-        "rng": seed,
-        "weighted": weighted,
-        "caps": caps,
-    }
-    destination.write(calls, pairing.query, pairing.reference.types, classifier, params)

@@ -12,7 +12,7 @@ _TYPES_SHOWN = 40
 
 @dataclass(repr=False, eq=False)
 class Report:
-    """What :func:`check` returns."""
+    """What :func:`sclabel.pp.check` returns."""
 
     facts: dict[str, Any]
     """The matrix, scale, identifiers and overlap, as far as the check got."""
@@ -30,7 +30,7 @@ class Report:
 
     def __repr__(self) -> str:
         width = max(map(len, self.facts))
-        parts = [textwrap.fill(self._verdict(), 100)]
+        parts = [textwrap.fill(self._headline(), 100)]
         parts.append("\n".join(f"  {name:<{width}}  {value}" for name, value in self._texts().items()))
         if self.types is not None:
             parts.append(textwrap.indent(self._worst_first(self.types).to_string(max_rows=_TYPES_SHOWN), "  "))
@@ -42,10 +42,10 @@ class Report:
         if self.types is not None:
             tables += self._worst_first(self.types).to_html(max_rows=_TYPES_SHOWN)
         notes = "".join(f"<li>{html.escape(note)}</li>" for note in self.notes)
-        body = f"<p><b>{html.escape(self._verdict())}</b></p>{tables}<ul>{notes}</ul>"
+        body = f"<p><b>{html.escape(self._headline())}</b></p>{tables}<ul>{notes}</ul>"
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'  # Dollar signs in names are not mathematics.
 
-    def _verdict(self) -> str:
+    def _headline(self) -> str:
         return "Ready to label." if self.ok else f"Would be refused: {self.problem}"
 
     def _texts(self) -> dict[str, str]:

@@ -1,0 +1,44 @@
+"""From a labelled reference to a model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sclabel._classifiers.default import Default
+from sclabel._inputs.pairing import Genes, choose_genes
+from sclabel._inputs.reference import LabelColumns, References, prepare_reference
+from sclabel._model.model import Model
+from sclabel._model.profile import Profile
+from sclabel._util.typing import Orthologs
+from sclabel._workflows import classify
+from sclabel._workflows.classify import Method, Seed
+from sclabel._workflows.reference_fit import quick_default
+
+
+def fit_model(
+    reference: References,
+    labels: LabelColumns,
+    *,
+    method: Method,
+    genes: Genes,
+    description: str | None,
+    citation: str | None,
+    layer: str | None,
+    orthologs: Orthologs,
+    rng: Seed,
+    n_jobs: int | None,
+) -> Model:
+    """Open the reference, fit the method, and keep what is needed to check a query later."""
+    notes = {name: text for name, text in (("description", description), ("citation", citation)) if text is not None}
+    for name, text in notes.items():
+        if not isinstance(text, str):
+            raise TypeError(f"{name} must be one string, not {text!r}.")
+    classifier = classify.as_classifier(method)
+    opened = prepare_reference(reference, labels, layer=layer, n_jobs=n_jobs, orthologs=orthologs)
+    columns, n_genes = choose_genes(opened, genes, np.arange(len(opened.var)))
+    chosen = replace(opened.reference, cells=opened.reference.cells.select(columns))
+    fitted = classify.fit(classifier, chosen, classify.draw_seed(rng), n_genes)
+    state = fitted.state | {"genes": columns[fitted.genes]}
+    default_state = None if isinstance(classifier, Default) else quick_default(opened.reference)
+    profile = Profile.of(opened.reference)
+    return Model(classifier, chosen.types, opened.var, state, profile, opened.info | notes, default_state)
