@@ -26,7 +26,7 @@ from sclabel._classifiers.default.labeller import Adapted, Evidence, Unadapted
 from sclabel._classifiers.default.parameters import PARAMETERS, Parameters
 from sclabel._classifiers.default.rows import roots
 from sclabel._classifiers.default.summary import Summary
-from sclabel._util.threads import spread
+from sclabel._util.threads import parallel_map
 
 KNOWN_WEIGHTS = {"known": 0.6, "turned": 0.4, "alone": 0.1, "thin": 0.1, "few types": 0.03, "doublets": 0.1}
 OTHER_WEIGHTS = {"hidden": 0.09, "few types": 0.03, "foreign": 0.1, "shuffled": 0.02, "doublets": 0.08}
@@ -232,7 +232,7 @@ def macro_f1s(data: Data, changes: dict[str, dict[str, float]]) -> pd.DataFrame:
 
     changes, rows = {"present": {}} | changes, {}
     for number, case in enumerate(data.pairs()):
-        scores = spread(lambda change, case=case: score(case, change), list(changes.values()), 2, "Labelling")
+        scores = parallel_map(lambda change, case=case: score(case, change), list(changes.values()), 2, "Labelling")
         rows[number, min(case.studies), case.test, case.kind] = dict(zip(changes, scores, strict=True))
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["case", "studies", "test", "kind"])
 

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 import sclabel as sl
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import NO_TYPE
-from sclabel._scorers.calling import call
+from sclabel._scorers.best_set import call_best_set
 from sclabel._scorers.lookup import values_at
 from sclabel._scorers.spec import GeneSets, Scorer, Scores
 
@@ -30,7 +30,7 @@ def call_one(values, tiebreak=None, row=(5, 5, 5, 0, 0, 0)):
     tiebreak = None if tiebreak is None else np.array([tiebreak], dtype=float)
     scores = Scores(np.array([values], dtype=float), tiebreak, {"p": np.zeros((1, 3))})
     sets = GeneSets(csr_array(np.eye(3)), np.arange(3))
-    calls = call(Fixed(scores=scores), Cells.of(np.array([row], dtype=float)), sets, None)
+    calls = call_best_set(Fixed(scores=scores), Cells.of(np.array([row], dtype=float)), sets, None)
     assert calls.scores is scores.values
     assert calls.details is scores.details
     return calls.take(0)

@@ -157,7 +157,7 @@ def test_cells_do_not_depend_on_their_order_or_on_blocks(monkeypatch):
     adata = cells(T=60, B=30, NK=10)
     expected = annotate(adata)
     monkeypatch.setattr(scorer, "rows_per_block", lambda sets: 7)
-    monkeypatch.setattr(Cells, "gathered", lambda self: self)
+    monkeypatch.setattr(Cells, "copy_if_small", lambda self: self)
     shuffled = adata[np.random.default_rng(0).permutation(100)].copy()
     pd.testing.assert_frame_equal(annotate(shuffled).loc[expected.index], expected)
 

@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 import sclabel as sl
 from sclabel._classifiers.singler.markers import pairwise_markers
 from sclabel._classifiers.spec import Reference
-from sclabel._kernels.mca import Space
+from sclabel._kernels.mca import MCA
 from sclabel._kernels.variable_genes import standardised_variances
 from sclabel._matrix.cells import Cells
 
@@ -149,7 +149,7 @@ def textbook_scores(query, sets):
 
 def test_mca_equals_the_doubled_form():
     values = np.random.default_rng(0).poisson(2.0, size=(60, 40)) + np.arange(40) % 2.0
-    space = Space.of(Cells.of(values), np.arange(40), 10)
+    space = MCA.of(Cells.of(values), np.arange(40), 10)
     np.testing.assert_allclose(cdist(space.cells, space.genes), cdist(*textbook_places(values, 10)), rtol=1e-8)
 
 

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from sclabel._classifiers.layout import Array, Layout, positions
 from sclabel._classifiers.spec import Classifier, Reference, State
 from sclabel._kernels.decomposition import Scaling, project
-from sclabel._kernels.mca import SignatureOptions, Signatures, Space, match
+from sclabel._kernels.mca import MCA, SignatureOptions, Signatures, match
 from sclabel._kernels.variable_genes import variable_genes
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import Calls
@@ -41,7 +41,7 @@ class CelliDTransfer(SignatureOptions, Classifier):
         """Place the reference's types or cells, and all its genes, so that signatures can be drawn from any of them."""
         genes = np.arange(reference.cells.n_genes)
         active = variable_genes(reference.cells, self.n_genes)
-        space = Space.of(reference.cells, active, self.n_dims)
+        space = MCA.of(reference.cells, active, self.n_dims)
         places = space.cells[np.argsort(reference.labels, kind="stable")]
         starts = np.cumsum(reference.sizes) - reference.sizes
         # A lone type's centroid is the origin, which has no signature, so its cells stand in.
@@ -85,7 +85,7 @@ class CelliDTransfer(SignatureOptions, Classifier):
 
     def _own_signatures(self, query: Cells) -> tuple[Ints, Bools, Signatures]:
         genes = variable_genes(query, self.n_genes)
-        space = Space.of(query.select(genes), np.arange(len(genes)), self.n_dims)
+        space = MCA.of(query.select(genes), np.arange(len(genes)), self.n_dims)
         return genes, space.varies, Signatures.of(space.cells, space.genes[space.varies], self.n_features, query)
 
     def _projected_signatures(self, state: State, query: Cells) -> tuple[Ints, Bools, Signatures]:

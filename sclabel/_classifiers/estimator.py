@@ -10,11 +10,11 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from sclabel._classifiers.learner import Examples, Learner, separating_genes
+from sclabel._classifiers.shares import calls_from_shares, shares_and_similarity, type_profiles
 from sclabel._classifiers.spec import Reference, State, pack, unpack
-from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, verdict
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import Calls
-from sclabel._util.messages import some
+from sclabel._util.messages import quoted
 from sclabel._util.options import check_count
 from sclabel._util.typing import Bools, Floats
 
@@ -104,7 +104,7 @@ class Estimator(Learner):
     def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
         """Return each type's share by the fitted clone."""
         share = functools.partial(_shares, state["model"][0], len(state["types"]), float(state["sharpness"]))
-        return verdict(*shares_and_likeness(share, state, query))
+        return calls_from_shares(*shares_and_similarity(share, state, query))
 
 
 def _prepared_clone(estimator: Any, types: list[str], rng: np.random.Generator) -> Any:
@@ -133,7 +133,7 @@ def _numbered_weights(weights: Mapping[Any, float], types: list[str]) -> dict[in
     # As in scikit-learn, weights for all types may name others too, which a part of the reference lacks.
     if len(known) < min(len(weights), len(types)):
         unknown = [key for key in weights if str(key) not in numbers]
-        raise ValueError(f"class_weight names {some(unknown)}, and the reference's types are {some(types)}.")
+        raise ValueError(f"class_weight names {quoted(unknown)}, and the reference's types are {quoted(types)}.")
     return known
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sclabel._util.messages import some
+from sclabel._util.messages import quoted
 
 _DTYPES = {float: (np.float32, np.float64), int: (np.int8, np.int16, np.int32, np.int64), bool: (np.bool_,)}
 
@@ -55,7 +55,7 @@ def check_arrays(arrays: dict[str, NDArray[Any]], layout: Iterable[Array], *, ot
         _check(arrays[array.name], array)
         declared.add(array.name)
     if not others and (extra := arrays.keys() - declared):
-        raise ValueError(f"it has arrays that do not belong: {some(sorted(extra))}")
+        raise ValueError(f"it has arrays that do not belong: {quoted(sorted(extra))}")
 
 
 def _check(values: NDArray[Any], array: Array) -> None:

@@ -10,8 +10,8 @@ from scipy.special import softmax
 
 from sclabel._classifiers.layout import Array, Layout
 from sclabel._classifiers.learner import Examples, Learner, separating_genes
+from sclabel._classifiers.shares import calls_from_shares, shares_and_similarity, type_profiles
 from sclabel._classifiers.spec import Reference, State
-from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, verdict
 from sclabel._kernels.sparse_rows import times, unit_rows
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import Calls
@@ -92,7 +92,7 @@ class Logistic(Learner):
     def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
         """Return each type's probability."""
         share = functools.partial(_probabilities, state["weights"], state["offsets"])
-        return verdict(*shares_and_likeness(share, state, query))
+        return calls_from_shares(*shares_and_similarity(share, state, query))
 
 
 def _loss(

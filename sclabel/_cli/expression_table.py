@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sclabel._inputs.genes import identifiers, match_genes
-from sclabel._util.messages import notify, some
+from sclabel._util.messages import notify, quoted
 from sclabel._util.tables import NO_VALUE, as_text, read_table
 
 HEADINGS = "column"
@@ -50,7 +50,7 @@ def read_expression(path: Path, decimal: str | None, genes: Iterable[str] = ()) 
             "cells, with 0 where nothing was detected, or delete their rows."
         )
     if len(rows.columns):
-        notify(f"The columns {some(about.columns)} of {path.name} describe its rows, and are not read as expression.")
+        notify(f"The columns {quoted(about.columns)} of {path.name} describe its rows, and are not read as expression.")
     if _n_found(columns, genes) > _n_found(rows, genes):
         notify(f"{path.name} is transposed: its headings are read as genes, and its rows as clusters or cells.")
         adata = ad.AnnData(np.ascontiguousarray(matrix), obs=rows, var=columns)

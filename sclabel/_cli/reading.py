@@ -12,7 +12,7 @@ import h5py
 from sclabel._cli import samples
 from sclabel._cli.expression_table import read_expression
 from sclabel._model.io import holds_model
-from sclabel._util.messages import notify, some
+from sclabel._util.messages import notify, quoted
 from sclabel._util.tables import read_rows
 
 _READ_ERRORS = (OSError, EOFError, KeyError, ValueError, TypeError)
@@ -104,12 +104,12 @@ def _read_folder(folder: Path, decimal: str | None, genes: Sequence[str]) -> ad.
         names = [_SAMPLE_FILE.sub(r"\1", path.name) for path in others]
         files = {name if names.count(name) == 1 else path.name: path for name, path in zip(names, others, strict=True)}
     elif unread := [path.name for path in others if not samples.lists_names(path) and path.name != _METRICS]:
-        notify(f"Read the matrices in {folder}, and not {some(unread)}.")
+        notify(f"Read the matrices in {folder}, and not {quoted(unread)}.")
     if not files:
         held = sorted(path.name for path in folder.iterdir())
         advice = [f" As for {name}: {advice}" for name in held if (advice := _other_format(Path(name)))]
         raise ValueError(
-            f"it has no .mtx, .h5 or .h5ad file, and no table. It holds {some(held)}.{''.join(advice[:1])}"
+            f"it has no .mtx, .h5 or .h5ad file, and no table. It holds {quoted(held)}.{''.join(advice[:1])}"
         )
     parts = {}
     for name, path in files.items():

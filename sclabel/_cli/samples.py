@@ -9,7 +9,7 @@ import h5py
 import pandas as pd
 from scipy.sparse import csr_matrix
 
-from sclabel._util.messages import notify, some, warn
+from sclabel._util.messages import notify, quoted, warn
 
 SAMPLE = "sample"
 """The column of ``obs`` that names each cell's sample."""
@@ -104,11 +104,11 @@ def join_samples(samples: Mapping[str, ad.AnnData]) -> ad.AnnData:
     sizes = {name: part.n_vars for name, part in samples.items()}
     if joined.n_vars < _FEWEST_SHARED * min(sizes.values()):
         raise ValueError(
-            f"its samples ({some(samples)}) share only {joined.n_vars:,} of their {min(sizes.values()):,} or more "
+            f"its samples ({quoted(samples)}) share only {joined.n_vars:,} of their {min(sizes.values()):,} or more "
             "genes, as if from different species. Label each sample on its own."
         )
     on_shared = f", on the {joined.n_vars:,} genes that all have" * (joined.n_vars < max(sizes.values()))
-    notify(f"Read {len(samples):,} samples{on_shared}: {some(samples)}.")
+    notify(f"Read {len(samples):,} samples{on_shared}: {quoted(samples)}.")
     return joined
 
 
@@ -120,7 +120,7 @@ def _matrices(folder: Path, depth: int) -> Iterator[Path]:
     if matrices:
         claimed = {sample for path in matrices for sample in _samples_of(path)}
         if left := [path.name for sample, path in _name_files(folder, "barcodes").items() if sample not in claimed]:
-            warn(f"There is no matrix for {some(left)} in {folder}, so those cells are left out.")
+            warn(f"There is no matrix for {quoted(left)} in {folder}, so those cells are left out.")
     for path in inside:
         if depth and path.is_dir():
             yield from _matrices(path, depth - 1)

@@ -28,13 +28,13 @@ def run_coarsen(
     result = read_result(adata, key)
     if result.method == "coarsen":
         raise ValueError(f"{key!r} is already coarsened. Start from the result that it was made from.")
-    calls, names = climb(result.calls, result.types, read_hierarchy(hierarchy, result.types), min_confidence)
+    calls, names = coarsen_calls(result.calls, result.types, read_hierarchy(hierarchy, result.types), min_confidence)
     info = {"method": "coarsen", "params": {"key": key, "min_confidence": min_confidence}, "groupby": result.groupby}
     groups = None if result.groupby is None else Groups(result.rows, list(result.index))
     write_result(adata, key_added, Result(calls, names, info, groups, result.too_few_genes, result.edits))
 
 
-def climb(
+def coarsen_calls(
     calls: Calls, types: list[str], hierarchy: Hierarchy, min_confidence: float | None
 ) -> tuple[Calls, list[str]]:
     """Return the finest confident call for each row, and the names of its columns: the types, then broader ones.

@@ -12,7 +12,7 @@ from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._results.keys import check_key
 from sclabel._results.labels import Labels, read_labels
 from sclabel._results.write import Result, write_result
-from sclabel._util.messages import some, warn
+from sclabel._util.messages import quoted, warn
 from sclabel._util.options import check_range
 from sclabel._util.typing import Floats
 
@@ -24,7 +24,7 @@ def run_consensus(
     check_key(adata, key_added)
     results = {key: read_labels(adata, key, "keys").renamed(rename) for key in as_keys(keys)}
     if len(results) < 2:
-        raise ValueError(f"A consensus needs at least two different keys, and got {some(results)}.")
+        raise ValueError(f"A consensus needs at least two different keys, and got {quoted(results)}.")
     if min_agreement is not None:
         check_range("min_agreement", min_agreement, 0, 1)
     types, voters = _types(results), list(results.values())
@@ -41,11 +41,12 @@ def _types(results: dict[str, Labels]) -> list[str]:
     strangers = [key for key, own in names.items() if own and not any(own & names[k] for k in names if k != key)]
     if strangers:
         warn(
-            f"No type name of {some(strangers)} occurs in another result, so they cannot agree. rename= relates names."
+            f"No type name of {quoted(strangers)} occurs in another result, so they cannot agree. "
+            "rename= relates names."
         )
     types = sorted(set().union(*names.values()))
     if not types:
-        raise ValueError(f"None of {some(results)} gives any cell a type.")
+        raise ValueError(f"None of {quoted(results)} gives any cell a type.")
     return types
 
 

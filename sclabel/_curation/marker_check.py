@@ -6,10 +6,10 @@ import pandas as pd
 from sclabel._labels.columns import Groups
 from sclabel._results.calls import NO_TYPE
 from sclabel._results.keys import UNKNOWN
-from sclabel._scorers.calling import call
+from sclabel._scorers.best_set import call_best_set
 from sclabel._scorers.default import MarkerDefault
 from sclabel._scorers.evidence import marker_evidence
-from sclabel._util.messages import notify, some, warn
+from sclabel._util.messages import notify, quoted, warn
 from sclabel._util.threads import limit_blas
 from sclabel._util.typing import Ints
 from sclabel._workflows.annotate import Scoring, cluster_sizes
@@ -62,7 +62,7 @@ def _sets_of(labels: list[str], types: list[str]) -> Ints:
     sets = np.array([positions.get(label, positions.get(label.lower(), NO_TYPE)) for label in labels])
     if lacking := sorted({label for label, at in zip(labels, sets, strict=True) if at == NO_TYPE and label}):
         say = warn if (sets == NO_TYPE).all() else notify
-        say(f"No marker set is named {some(lacking)}, so these labels are not checked. The sets are {some(types)}.")
+        say(f"No marker set is named {quoted(lacking)}, so these labels are not checked. The sets are {quoted(types)}.")
     return sets
 
 
@@ -70,7 +70,7 @@ def _own_calls(scoring: Scoring) -> Ints:
     """Return the set that `annotate` would give each cluster, or ``NO_TYPE`` where it would not commit."""
     scorer = MarkerDefault()
     with limit_blas(scoring.rows.n_threads):
-        calls = call(scorer, scoring.rows.on(scorer.scale), scoring.matched.sets, np.random.default_rng(0))
+        calls = call_best_set(scorer, scoring.rows.on(scorer.scale), scoring.matched.sets, np.random.default_rng(0))
     return np.where(calls.ambiguous | calls.novel, NO_TYPE, calls.best)
 
 

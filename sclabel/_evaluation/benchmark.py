@@ -12,7 +12,7 @@ from sclabel._inputs.pairing import Genes, choose_genes
 from sclabel._inputs.reference import LabelColumns, OpenReference, References, prepare_reference
 from sclabel._labels.columns import MISSING
 from sclabel._labels.groups import Rename
-from sclabel._util.messages import heard, warn
+from sclabel._util.messages import collect_messages, warn
 from sclabel._util.options import check_count
 from sclabel._util.typing import Ints, Orthologs
 from sclabel._workflows.classify import Seed, draw_seed
@@ -54,11 +54,11 @@ def run_benchmark(
     full = replace(opened.reference, cells=opened.reference.cells.select(columns))
     batches, types = _batches(reference, batch_key, opened), list(full.types)
     if batches is None:
-        homes = folds.folds_at_random(full.labels, n_folds, seed)
+        fold_of = folds.folds_at_random(full.labels, n_folds, seed)
     else:
-        homes = folds.folds_by_batch(batches, n_folds)
-    held = folds.hold_out(full, homes, batches)
-    with heard():
+        fold_of = folds.folds_by_batch(batches, n_folds)
+    held = folds.hold_out(full, fold_of, batches)
+    with collect_messages():
         rows = [folds.cross_validate(name, method, held, types, seed, n_genes) for name, method in classifiers.items()]
     table = pd.DataFrame(rows, index=pd.Index(list(classifiers), name="method"))
     table["majority_accuracy"] = folds.majority_accuracy(held, types)

@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 
 from sclabel._evaluation import curves
-from sclabel._evaluation.judge import Judge
+from sclabel._evaluation.evaluator import Evaluator
 from sclabel._evaluation.truth import check_few_types, open_truth
 from sclabel._labels.columns import Groups
 from sclabel._labels.groups import Rename, as_keys, as_renaming, renamed
@@ -53,31 +53,35 @@ def evaluation_tables(
     for key, labels in results.items():
         check_few_types(f"keys={key!r}", labels.label.names)
     called = {repr(key): labels.best.names for key, labels in results.items()}
-    judge = open_truth(adata, truth, called, hierarchy, rename)
-    parts = {key: _judge_result(adata, key, labels.renamed(rename), judge, rename) for key, labels in results.items()}
+    evaluator = open_truth(adata, truth, called, hierarchy, rename)
+    parts = {
+        key: _evaluate_result(adata, key, labels.renamed(rename), evaluator, rename) for key, labels in results.items()
+    }
     tables = {name: _stacked({key: part[name] for key, part in parts.items()}) for name in next(iter(parts.values()))}
     tables["metrics"] = tables["metrics"].set_index("result")
     spellings = [(old, new or "") for old, new in as_renaming(rename).items()]
     return tables | {"renamed": pd.DataFrame(spellings, columns=["old", "new"])}
 
 
-def _judge_result(adata: AnnData, key: str, labels: Labels, judge: Judge, rename: Rename) -> dict[str, pd.DataFrame]:
-    summary = judge.summary(labels) | dict.fromkeys(_SCORE_METRICS, np.nan) | {"n_scored": 0}
+def _evaluate_result(
+    adata: AnnData, key: str, labels: Labels, evaluator: Evaluator, rename: Rename
+) -> dict[str, pd.DataFrame]:
+    summary = evaluator.summary(labels) | dict.fromkeys(_SCORE_METRICS, np.nan) | {"n_scored": 0}
     scores: Floats = np.empty((0, 1))
     true_columns: Ints = np.arange(0)
     if (result := _with_scores(adata, key)) is not None:
         columns = renamed(Groups(np.arange(len(result.types)), result.types), rename)
-        scores, true_columns = judge.align(result.calls.scores, columns, result.rows)
-        summary["novelty_auroc"] = judge.novelty_auroc(labels, columns.names)
+        scores, true_columns = evaluator.align(result.calls.scores, columns, result.rows)
+        summary["novelty_auroc"] = evaluator.novelty_auroc(labels, columns.names)
     if (true_columns != NO_TYPE).any():
-        summary |= _judge_scores(scores, true_columns)
+        summary |= _evaluate_scores(scores, true_columns)
     roc, pr = curves.roc_curve(scores, true_columns), curves.pr_curve(scores, true_columns)
     return {
         "metrics": pd.DataFrame([summary]),
-        "per_type": judge.type_table(labels),
-        "confusion": judge.confusion_table(labels),
-        "calibration": judge.calibration_table(labels),
-        "confidence": judge.confidence_table(labels),
+        "per_type": evaluator.type_table(labels),
+        "confusion": evaluator.confusion_table(labels),
+        "calibration": evaluator.calibration_table(labels),
+        "confidence": evaluator.confidence_table(labels),
         "roc": pd.DataFrame({"false_positive_rate": roc[0], "true_positive_rate": roc[1]}),
         "pr": pd.DataFrame({"recall": pr[0], "precision": pr[1]}),
     }
@@ -93,7 +97,7 @@ def _with_scores(adata: AnnData, key: str) -> StoredResult | None:
     return None
 
 
-def _judge_scores(scores: Floats, truth: Ints) -> dict[str, float]:
+def _evaluate_scores(scores: Floats, truth: Ints) -> dict[str, float]:
     return {name: float(area) for name, area in curves.pooled_areas(scores, truth)._asdict().items()} | {
         "top1_accuracy": float(curves.top1_accuracy(scores, truth)),
         "truth_rank": float(np.nanmean(curves.truth_ranks(scores, truth))),

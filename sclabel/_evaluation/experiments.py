@@ -23,7 +23,7 @@ from sclabel._workflows.classify import Method, as_classifier
 Methods = Method | Sequence[Method] | Mapping[str, Method]
 
 
-class Trial(NamedTuple):
+class TimedRun(NamedTuple):
     """One run of one method."""
 
     labels: Labels | None
@@ -41,7 +41,7 @@ def name_classifiers(methods: Methods) -> dict[str, Classifier]:
     )
 
 
-def narrowed(reference: Reference, rows: Ints) -> Reference:
+def subset_reference(reference: Reference, rows: Ints) -> Reference:
     """Return the cells at the ascending `rows`, without the types that none of them has."""
     present, labels = np.unique(reference.labels[rows], return_inverse=True)
     return replace(reference.take(rows), labels=labels, types=tuple(reference.types[at] for at in present))
@@ -56,15 +56,15 @@ def reference_groups(references: References, column: str, argument: str, rows: l
     return as_groups(np.concatenate(values))
 
 
-def attempt(run: Callable[[], Calls], query: QueryCells, types: Sequence[str]) -> Trial:
+def try_run(run: Callable[[], Calls], query: QueryCells, types: Sequence[str]) -> TimedRun:
     """Time a run, and screen its calls as `transfer` does. A failure is recorded, so that the other runs go on."""
     start = time.perf_counter()
     try:
         calls = run()
     except Exception as error:  # noqa: BLE001  A user's own classifier may raise anything.
-        return Trial(None, np.nan, f"{type(error).__name__}: {error}")
+        return TimedRun(None, np.nan, f"{type(error).__name__}: {error}")
     seconds = time.perf_counter() - start
-    return Trial(Labels.of(calls, query.too_few_genes(), types), seconds, "")
+    return TimedRun(Labels.of(calls, query.too_few_genes(), types), seconds, "")
 
 
 def report_failures(methods: pd.Series | pd.Index, errors: pd.Series) -> None:

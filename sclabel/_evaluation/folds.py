@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from sclabel._classifiers.spec import Classifier, Reference
-from sclabel._evaluation.experiments import attempt, narrowed
-from sclabel._evaluation.judge import Judge
-from sclabel._inputs.depth import Screened, too_few_genes
+from sclabel._evaluation.evaluator import Evaluator
+from sclabel._evaluation.experiments import subset_reference, try_run
 from sclabel._inputs.pairing import MatchedBlock, QueryCells
+from sclabel._inputs.shallow_cells import Screened, too_few_genes
 from sclabel._labels.columns import MISSING, Groups
 from sclabel._model.profile import Profile
 from sclabel._results.labels import Labels
-from sclabel._util.messages import some, warn
+from sclabel._util.messages import quoted, warn
 from sclabel._util.threads import progress
 from sclabel._util.typing import Ints
 from sclabel._workflows.bootstrap import draw_order
@@ -38,11 +38,11 @@ class Fold:
 def folds_by_batch(batches: Ints, n_folds: int) -> Ints:
     """Return each cell's fold: whole batches, largest first, each to the fold that has the fewest cells so far."""
     _, codes, sizes = np.unique(batches, return_inverse=True, return_counts=True)
-    homes, filled = np.empty(len(sizes), dtype=np.int64), np.zeros(min(n_folds, len(sizes)))
+    fold_of, filled = np.empty(len(sizes), dtype=np.int64), np.zeros(min(n_folds, len(sizes)))
     for batch in np.argsort(-sizes, kind="stable"):
-        homes[batch] = filled.argmin()
-        filled[homes[batch]] += sizes[batch]
-    return homes[codes]
+        fold_of[batch] = filled.argmin()
+        filled[fold_of[batch]] += sizes[batch]
+    return fold_of[codes]
 
 
 def folds_at_random(labels: Ints, n_folds: int, seed: int) -> Ints:
@@ -50,14 +50,14 @@ def folds_at_random(labels: Ints, n_folds: int, seed: int) -> Ints:
     return (draw_order(labels, np.random.default_rng(seed)) + labels) % n_folds
 
 
-def hold_out(reference: Reference, homes: Ints, batches: Ints | None) -> list[Fold]:
-    """Return a fold for each value of `homes`, and name the types that some fold cannot learn."""
+def hold_out(reference: Reference, fold_of: Ints, batches: Ints | None) -> list[Fold]:
+    """Return a fold for each value of `fold_of`, and name the types that some fold cannot learn."""
     folds, unseen = [], set()
-    for home in np.unique(homes):
-        held, kept = np.flatnonzero(homes == home), np.flatnonzero(homes != home)
+    for fold in np.unique(fold_of):
+        held, kept = np.flatnonzero(fold_of == fold), np.flatnonzero(fold_of != fold)
         if not len(kept):
             continue
-        training, cells = narrowed(reference, kept), reference.cells.take(held)
+        training, cells = subset_reference(reference, kept), reference.cells.take(held)
         depth = float(Profile.of(training).detection.sum())
         shallow = too_few_genes(cells.detected(), cells.n_genes, depth)
         screened = Screened(cells, np.arange(len(held)), shallow, cells.n_genes, depth)
@@ -73,7 +73,8 @@ def hold_out(reference: Reference, homes: Ints, batches: Ints | None) -> list[Fo
         raise ValueError("No type occurs in more than one fold, so none can be tested. Choose another batch_key.")
     if unseen:
         warn(
-            f"The cells of {some(sorted(unseen), 20)} all lie in one fold, so they cannot be learnt and are not judged."
+            f"The cells of {quoted(sorted(unseen), 20)} all lie in one fold, so they cannot be learnt "
+            "and are not judged."
         )
     return folds
 
@@ -86,15 +87,16 @@ def cross_validate(
     for fold in progress(iter(folds), len(folds), name):
         method_run = functools.partial(classify, method, seed=seed, n_genes=n_genes)
         run = functools.partial(fold.query.label, method_run, fold.training, fold.batches)
-        trial = attempt(run, fold.query, fold.training.types)
-        if trial.labels is None:
-            return {"error": trial.error}
-        parts.append(trial.labels)
-        fold_f1.append(Judge(Groups(fold.truth, types)).per_type(trial.labels.label).macro_f1)
-        seconds.append(trial.seconds)
-    judge, labels = Judge(Groups(np.concatenate([fold.truth for fold in folds]), types)), Labels.joined(parts, types)
-    per_type = judge.per_type(labels.label)
-    row = judge.summary(labels) | {"macro_f1_min": min(fold_f1), "macro_f1_max": max(fold_f1)}
+        outcome = try_run(run, fold.query, fold.training.types)
+        if outcome.labels is None:
+            return {"error": outcome.error}
+        parts.append(outcome.labels)
+        fold_f1.append(Evaluator(Groups(fold.truth, types)).per_type(outcome.labels.label).macro_f1)
+        seconds.append(outcome.seconds)
+    evaluator = Evaluator(Groups(np.concatenate([fold.truth for fold in folds]), types))
+    labels = Labels.joined(parts, types)
+    per_type = evaluator.per_type(labels.label)
+    row = evaluator.summary(labels) | {"macro_f1_min": min(fold_f1), "macro_f1_max": max(fold_f1)}
     row["seconds"] = float(np.median(seconds))  # The first fold may also pay for compiling.
     recalls = zip(types, np.where(per_type.n > 0, per_type.recall, np.nan), strict=True)
     return row | {RECALL + type_name: recall for type_name, recall in recalls} | {"error": ""}

@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from sclabel._evaluation import subsample
-from sclabel._evaluation.judge import Judge
+from sclabel._evaluation.evaluator import Evaluator
 from sclabel._labels.columns import MISSING, Groups, as_groups, obs_groups
 from sclabel._markers.convert import MarkersLike, as_markers
 from sclabel._results.keys import check_key
@@ -18,7 +18,7 @@ from sclabel._results.write import write_entry
 from sclabel._scorers.registry import SCORERS
 from sclabel._scorers.spec import Scorer
 from sclabel._util.limits import MAX_TYPES, require_memory
-from sclabel._util.messages import some, warn
+from sclabel._util.messages import quoted, warn
 from sclabel._util.options import check_count, check_range, look_up_method, name_methods
 from sclabel._util.threads import limit_blas
 from sclabel._util.typing import Ints, Names, Orthologs
@@ -128,11 +128,11 @@ def _true_names(adata: AnnData, truth: str | Mapping[Any, Any], clusters: Groups
         places = pd.Index(clusters.names).get_indexer(keys.names)
         if (places < 0).any():
             strangers = np.array(keys.names, dtype=object)[places < 0]
-            raise KeyError(f"truth names {some(strangers)}, but the clusters are {some(clusters.names)}.")
+            raise KeyError(f"truth names {quoted(strangers)}, but the clusters are {quoted(clusters.names)}.")
         cluster_codes = np.append(places, MISSING)[keys.codes]
     else:
         cluster_codes, values = clusters.codes, read_types(adata, truth, "truth")
-    judged, codes = Judge(values).majority(cluster_codes)
+    judged, codes = Evaluator(values).majority(cluster_codes)
     return judged, np.array(values.names, dtype=object)[codes]
 
 
@@ -141,9 +141,9 @@ def _true_sets(names: Names, types: list[str]) -> Ints:
     sets = pd.Index(types, dtype=object).get_indexer(names)
     if (sets < 0).all():
         raise ValueError(
-            f"No cluster's truth is the name of a marker set. The truths are {some(pd.unique(names))}; the sets are "
-            f"{some(types)}. Pass truth= as a mapping from cluster to set."
+            f"No cluster's truth is the name of a marker set. The truths are {quoted(pd.unique(names))}; the sets are "
+            f"{quoted(types)}. Pass truth= as a mapping from cluster to set."
         )
     if (sets < 0).any():
-        warn(f"No marker set is named {some(pd.unique(names[sets < 0]))}, so those clusters always count as wrong.")
+        warn(f"No marker set is named {quoted(pd.unique(names[sets < 0]))}, so those clusters always count as wrong.")
     return sets

@@ -7,7 +7,7 @@ import numpy as np
 
 from sclabel._evaluation.curves import Areas, pooled_areas, top1_accuracy
 from sclabel._scorers.spec import GeneSets, Replicates, ReplicateScorer
-from sclabel._util.threads import spread
+from sclabel._util.threads import parallel_map
 from sclabel._util.typing import Floats, Ints
 
 METRICS = (*Areas._fields, "accuracy")
@@ -62,4 +62,4 @@ def measure(
         scores = score(replicates, np.random.default_rng(batch.scoring_seed))[:, judged]
         return np.column_stack([*pooled_areas(scores, truth), top1_accuracy(scores, truth)])
 
-    return np.concatenate(list(spread(run, batches, n_threads, what)))
+    return np.concatenate(list(parallel_map(run, batches, n_threads, what)))

@@ -10,15 +10,15 @@ import pandas as pd
 from anndata import AnnData
 
 from sclabel._classifiers.spec import Classifier, Reference
+from sclabel._evaluation.evaluator import Evaluator
 from sclabel._evaluation.experiments import (
     Methods,
-    attempt,
     name_classifiers,
-    narrowed,
     reference_groups,
     report_failures,
+    subset_reference,
+    try_run,
 )
-from sclabel._evaluation.judge import Judge
 from sclabel._evaluation.truth import open_truth
 from sclabel._inputs.pairing import Genes, Pairing, Query, pair
 from sclabel._inputs.reference import LabelColumns, References
@@ -28,7 +28,7 @@ from sclabel._labels.hierarchy import HierarchyLike
 from sclabel._results.calls import Calls
 from sclabel._results.keys import check_key
 from sclabel._results.write import write_entry
-from sclabel._util.messages import heard
+from sclabel._util.messages import collect_messages
 from sclabel._util.options import check_count
 from sclabel._util.typing import Ints, Orthologs
 from sclabel._workflows.bootstrap import bootstrap, draw_order
@@ -77,12 +77,12 @@ def run_sweep(
     batches = None if batch_key is None else obs_groups(adata, batch_key, "batch_key").codes
     pairing = pair(adata, reference, labels, genes, layer, reference_layer, orthologs, min_genes, n_jobs)
     full, n_shared = pairing.reference, pairing.reference.cells.n_genes
-    judge = open_truth(adata, truth, {"The reference": full.types}, hierarchy, rename)
+    evaluator = open_truth(adata, truth, {"The reference": full.types}, hierarchy, rename)
     caps = [cap for cap in _CAPS if cap < full.sizes.max()] if max_cells is None else sorted(filter(None, asked_caps))
     gene_counts = sorted({min(count or pairing.n_genes or n_shared, n_shared) for count in asked_genes})
     sources = _sources(reference, source_key, pairing)
     designs = list(plan(full, sources, caps, n_repeats, n_repeats if bootstrap else 0, seed))
-    tables = Sweep(full, pairing.query, batches, classifiers, gene_counts, judge, rename, seed).run(designs)
+    tables = Sweep(full, pairing.query, batches, classifiers, gene_counts, evaluator, rename, seed).run(designs)
     report_failures(tables["metrics"]["method"], tables["metrics"]["error"])
     params = {"labels": labels, "truth": truth, "n_repeats": n_repeats, "layer": layer, "rng": seed}
     params |= {"methods": [repr(method) for method in classifiers.values()], "batch_key": batch_key}
@@ -132,14 +132,14 @@ class Sweep:
     methods: dict[str, Classifier]
     gene_counts: list[int]
     """Numbers of Pearson genes. The number of shared genes leaves the choice to the method."""
-    judge: Judge
+    evaluator: Evaluator
     rename: Rename
     seed: int
 
     def run(self, designs: list[Design]) -> dict[str, pd.DataFrame]:
         """Return the tables. Threads take whole designs, which also keeps them busy while a method is being fitted."""
-        done = self.reference.cells.spread(self._run_design, designs, "Reference designs")
-        with heard():
+        done = self.reference.cells.parallel_map(self._run_design, designs, "Reference designs")
+        with collect_messages():
             runs = [run for design_runs in done for run in design_runs]
         metrics = pd.DataFrame([setting | summary for setting, summary, _ in runs])
         metrics = metrics[[*metrics.columns.drop("error"), "error"]]
@@ -151,7 +151,7 @@ class Sweep:
         return {"metrics": self._in_order(metrics), "per_type": self._in_order(per_type)}
 
     def _run_design(self, design: Design) -> list[tuple[dict[str, Any], dict[str, Any], pd.DataFrame | None]]:
-        reference = narrowed(self.reference, design.rows)
+        reference = subset_reference(self.reference, design.rows)
         if design.bootstrap_seed is None and min(self.gene_counts) < reference.cells.n_genes:
             pearson_variances(reference.cells)  # Now, so that it counts towards no method's seconds.
         sizes = self._type_sizes(reference)
@@ -159,11 +159,11 @@ class Sweep:
         for name, method in self.methods.items():
             for n_genes in self.gene_counts:
                 run = functools.partial(self._label, method, reference, n_genes, design.bootstrap_seed)
-                labels, seconds, error = attempt(run, self.query, reference.types)
+                labels, seconds, error = try_run(run, self.query, reference.types)
                 summary, table = {"n_reference": len(design.rows), "seconds": seconds, "error": error}, None
                 if labels is not None:
                     labels = labels.renamed(self.rename)
-                    summary, table = self.judge.summary(labels) | summary, self.judge.type_table(labels)
+                    summary, table = self.evaluator.summary(labels) | summary, self.evaluator.type_table(labels)
                     table.insert(1, "n_reference", sizes)
                 for setting in design.settings:
                     values = setting | {"method": name, "n_genes": n_genes}
@@ -178,7 +178,7 @@ class Sweep:
         """Return the number of reference cells that stand for each true type."""
         own = renamed(Groups(reference.labels, list(reference.types)), self.rename)
         sizes = np.bincount(own.codes[own.codes >= 0], minlength=len(own.names))
-        return (self.judge.credit(own.names)[:, :-1] == 1) @ sizes
+        return (self.evaluator.credit(own.names)[:, :-1] == 1) @ sizes
 
     def _in_order(self, table: pd.DataFrame) -> pd.DataFrame:
         by_method = [table[table["method"] == name] for name in self.methods]

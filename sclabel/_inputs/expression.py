@@ -19,7 +19,7 @@ from sclabel._matrix.convert import DROPPED, Converter
 from sclabel._matrix.scale import Values
 from sclabel._matrix.source import Source
 from sclabel._matrix.storage import Matrix, by_rows, is_dask, read_rows, row_lengths, spread_rows
-from sclabel._util.messages import logger, notify, some, suggest, warn
+from sclabel._util.messages import logger, notify, quoted, suggest, warn
 from sclabel._util.threads import count_threads
 from sclabel._util.typing import Bools, Ints
 
@@ -124,7 +124,7 @@ def open_expression(
         notify(f"{reason}, so sclabel uses the {chosen.values} in {chosen.name}. layer= chooses another matrix.")
     logger.info("%s holds %s.", chosen.name, chosen.values)
     if chosen.n_non_rna:
-        notify(f"Left out {chosen.n_non_rna:,} features that are not RNA: {some(chosen.var.index[~chosen.rna])}.")
+        notify(f"Left out {chosen.n_non_rna:,} features that are not RNA: {quoted(chosen.var.index[~chosen.rna])}.")
     if chosen.n_filtered:
         notify(f"{_shortcoming(chosen)}. They count as not measured.")
     return chosen

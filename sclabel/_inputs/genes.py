@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sclabel._util.messages import notify, some, warn
+from sclabel._util.messages import notify, quoted, warn
 from sclabel._util.typing import Ints, Names
 
 NOT_FOUND = -1
@@ -148,7 +148,7 @@ def identifier_kind(names: Names) -> str:
 
 def describe_names(names: Names) -> str:
     """Show a few of the names, for a message on why two sides do not match."""
-    return f"{identifier_kind(names)} such as {some(names[:: max(1, len(names) // 4)][:4])}"
+    return f"{identifier_kind(names)} such as {quoted(names[:: max(1, len(names) // 4)][:4])}"
 
 
 def _merit(match: Match) -> int:

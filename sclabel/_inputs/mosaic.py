@@ -11,7 +11,7 @@ from scipy.sparse import csr_matrix
 from sclabel._inputs.reference import LabelColumns, References, name_references, prepare_reference
 from sclabel._labels.columns import in_memory
 from sclabel._labels.groups import Rename
-from sclabel._util.messages import some, warn
+from sclabel._util.messages import quoted, warn
 from sclabel._util.typing import Orthologs
 
 
@@ -47,5 +47,5 @@ def join_references(
 def _warn_of_near_twins(types: tuple[str, ...]) -> None:
     plain = pd.Index([re.sub(r"[\s_]+|cells?$", "", name.lower()) for name in types])
     if plain.has_duplicates:
-        twins = some(np.array(types, dtype=object)[plain.duplicated(keep=False)], 12)
+        twins = quoted(np.array(types, dtype=object)[plain.duplicated(keep=False)], 12)
         warn(f"These labels differ only in spelling, and stay separate types: {twins}. rename= merges them.")

@@ -9,7 +9,7 @@ from sclabel._inputs.expression import Expression
 from sclabel._inputs.genes import Match, TooFewGenesError, describe_names, identifier_kind, match_genes
 from sclabel._markers.orthologs import ortholog_pairs
 from sclabel._matrix.cells import Cells
-from sclabel._util.messages import some, warn
+from sclabel._util.messages import quoted, warn
 from sclabel._util.options import check_count
 from sclabel._util.typing import Ints, Orthologs
 
@@ -54,7 +54,9 @@ def shared_genes(
     first = ~pd.Index(match.names).duplicated()
     places = pd.Index(match.names[first], dtype=object).get_indexer(pd.Index(match.found[positions], dtype=object))
     features = np.flatnonzero(expression.used)[first][places]
-    return Overlap(replace(cells, genes=genes).playing(columns).select(columns), positions, features, match.column)
+    return Overlap(
+        replace(cells, genes=genes).with_genes_in_use(columns).select(columns), positions, features, match.column
+    )
 
 
 def open_matched(expression: Expression, match: Match, *, sort: bool) -> Cells:
@@ -64,7 +66,7 @@ def open_matched(expression: Expression, match: Match, *, sort: bool) -> Cells:
     cells = expression.cells(names, sort=sort)
     if cells.n_genes < len(match.names):
         repeated = pd.unique(match.names[pd.Index(match.names).duplicated()])
-        warn(f"{expression.name} has several columns for {some(repeated)}. Their counts are summed.")
+        warn(f"{expression.name} has several columns for {quoted(repeated)}. Their counts are summed.")
     return cells
 
 

@@ -10,18 +10,18 @@ import pandas as pd
 from anndata import AnnData
 
 from sclabel._classifiers.spec import Reference
-from sclabel._inputs.depth import Screened, in_rows, unnamed_rows, without_empty
 from sclabel._inputs.expression import Expression, open_expression
 from sclabel._inputs.genes import describe_names, match_genes
 from sclabel._inputs.overlap import shared_genes
 from sclabel._inputs.reference import LabelColumns, OpenReference, References, name_references, prepare_reference
+from sclabel._inputs.shallow_cells import Screened, in_rows, unnamed_rows, without_empty
 from sclabel._inputs.survey import Block, match_each, record_of, survey
 from sclabel._matrix.cells import Cells
 from sclabel._model.model import Model
 from sclabel._model.profile import Profile
 from sclabel._results.calls import Calls
 from sclabel._results.record import GeneRecord, InputRecord
-from sclabel._util.messages import heard, some, warn
+from sclabel._util.messages import collect_messages, quoted, warn
 from sclabel._util.options import check_count
 from sclabel._util.typing import Bools, Ints, Orthologs
 
@@ -160,7 +160,7 @@ def _match_query(
         n_markers, lost = profile.markers.shape[1], np.asarray(var.index, dtype=object)[~measured]
         if bare and len(types) > 1:
             warn(
-                f"{block.expression.name} lacks nearly all of the {n_markers} best markers of {some(bare, 20)}, so "
+                f"{block.expression.name} lacks nearly all of the {n_markers} best markers of {quoted(bare, 20)}, so "
                 f"calls of these are less certain. It has {measured.sum():,} of the reference's {len(var):,} genes."
             )
         genes = GeneRecord(
@@ -168,7 +168,7 @@ def _match_query(
         )
         return block, MatchedBlock(screened, overlap.positions), genes
 
-    with heard():
+    with collect_messages():
         blocks, matched, genes = zip(*match_each(survey(expression), match), strict=True)
     record = replace(record_of(expression, blocks, genes[0]), reference=reference_info)
     return Query(matched, len(expression.rows), record)
@@ -196,5 +196,5 @@ def choose_genes(opened: OpenReference, genes: Genes, available: Ints) -> tuple[
         )
     if len(columns) < len(wanted):
         lost = wanted.index[~pd.Index(match.found).isin(match.names[columns])]
-        warn(f"{len(lost):,} of the {len(wanted):,} listed genes are not in all of the data: {some(lost)}.")
+        warn(f"{len(lost):,} of the {len(wanted):,} listed genes are not in all of the data: {quoted(lost)}.")
     return columns, None

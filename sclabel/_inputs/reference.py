@@ -9,17 +9,17 @@ import pandas as pd
 from anndata import AnnData
 
 from sclabel._classifiers.spec import Reference
-from sclabel._inputs.depth import fewest_genes
 from sclabel._inputs.expression import Expression, open_expression
 from sclabel._inputs.genes import identifiers
 from sclabel._inputs.overlap import MIN_GENES, shared_genes
+from sclabel._inputs.shallow_cells import fewest_genes
 from sclabel._inputs.survey import survey
 from sclabel._labels.columns import MISSING, check_anndata
 from sclabel._labels.groups import Rename, as_renaming, label_column, renamed
 from sclabel._matrix.cells import Cells
 from sclabel._results.keys import UNKNOWN
 from sclabel._util import limits
-from sclabel._util.messages import some, warn
+from sclabel._util.messages import quoted, warn
 from sclabel._util.typing import Bools, Ints, Orthologs
 
 References: TypeAlias = AnnData | Sequence[AnnData] | Mapping[str, AnnData]
@@ -76,7 +76,7 @@ def prepare_reference(
     sizes = np.bincount(codes)
     bulk = _is_bulk(cells, sizes)
     if not bulk and (sizes < TINY_TYPE).any():
-        tiny = some(name for name, size in zip(types, sizes, strict=True) if size < TINY_TYPE)
+        tiny = quoted(name for name, size in zip(types, sizes, strict=True) if size < TINY_TYPE)
         warn(f"The reference has fewer than {TINY_TYPE} cells of {tiny}, so calls of these types are unreliable.")
     sources = np.repeat(np.arange(len(rows)), [len(some_rows) for some_rows in rows])
     info = {
@@ -108,8 +108,8 @@ def _labels(owner: str, adata: AnnData, column: str, rename: Mapping[str, str | 
     groups = label_column(adata, column, "labels", owner)
     if len(groups.names) > limits.MAX_TYPES:
         raise ValueError(
-            f"labels={column!r} has {len(groups.names):,} different values ({some(groups.names, 3)}), and the limit is "
-            f"{limits.MAX_TYPES:,} types. Name the column of {owner}.obs that holds cell types."
+            f"labels={column!r} has {len(groups.names):,} different values ({quoted(groups.names, 3)}), and the "
+            f"limit is {limits.MAX_TYPES:,} types. Name the column of {owner}.obs that holds cell types."
         )
     types = renamed(groups, rename)
     return pd.Categorical.from_codes(types.codes, pd.Index(types.names, dtype=object))
@@ -130,7 +130,7 @@ def _on_common_genes(expression: Expression, labels: pd.Categorical) -> tuple[Ex
     if own.sum() > _FEW_CELLS * (~droplets).sum() or 2 * narrow.sum() >= (~droplets).sum():
         narrow[:] = False
     if narrow.any():
-        lost = f" No cell is left of {some(labels[own].unique(), 20)}. To keep all, pass the parts as a list."
+        lost = f" No cell is left of {quoted(labels[own].unique(), 20)}. To keep all, pass the parts as a list."
         warn(
             f"Left out {narrow.sum():,} cells of {expression.name} that were measured on under half of its genes."
             + lost * bool(own.any())
@@ -171,14 +171,14 @@ def _usable_rows(owner: str, cells: Cells, labels: pd.Categorical, droplets: Boo
             f"placeholder such as {UNKNOWN!r}."
         )
     if empty.any():
-        warn(f"Left out {empty.sum():,} empty cells of {owner}, labelled {some(labels[empty].unique())}.")
+        warn(f"Left out {empty.sum():,} empty cells of {owner}, labelled {quoted(labels[empty].unique())}.")
     return np.flatnonzero(~unlabelled & ~empty & ~narrow)
 
 
 def _is_bulk(cells: Cells, sizes: Ints) -> bool:
     """Whether the rows are profiles: one a type, a few that detect most genes, or deeper than any single cell."""
-    in_play, in_all = np.median(cells.detected(), axis=0)
-    share = in_play / cells.sources[0].converter.in_play.sum()
+    in_use, in_all = np.median(cells.detected(), axis=0)
+    share = in_use / cells.sources[0].converter.in_use.sum()
     is_microarray = share == 1 and cells.values.kind == "log"
     few_and_deep = np.median(sizes) <= _FEW_PROFILES and share > 0.5
     return bool(sizes.max() == 1 or few_and_deep or is_microarray or in_all > _MORE_THAN_A_CELL)

@@ -12,7 +12,7 @@ from sclabel._classifiers.spec import Classifier, SampleColumn, State
 from sclabel._labels.columns import in_memory
 from sclabel._matrix.cells import Cells
 from sclabel._results.keys import SUFFIXES, has_labels
-from sclabel._util.messages import notify, some
+from sclabel._util.messages import notify, quoted
 from sclabel._util.typing import Ints
 
 BARCODE_SUFFIX = "the ends of obs_names"
@@ -65,7 +65,7 @@ def find_samples(
     whole = _suffixes(obs.index) if name == BARCODE_SUFFIX else obs[name]
     commonest = np.bincount(groups[codes]).argmax()
     batches = np.append(groups, commonest)[pd.Index(values[name]).get_indexer(whole)]
-    listed = "; ".join(some(values[name][groups == group], 3) for group in range(groups.max() + 1))
+    listed = "; ".join(quoted(values[name][groups == group], 3) for group in range(groups.max() + 1))
     notify(
         f"Cells of one type differ by {name if name == BARCODE_SUFFIX else f'obs[{name!r}]'}, so sclabel adapts to "
         f"{groups.max() + 1} groups apart: {listed}. batch_key= names another column, and batch_key=False none."

@@ -15,7 +15,7 @@ from sclabel._matrix.cells import Cells
 from sclabel._results.keys import UNKNOWN
 from sclabel._results.record import GeneRecord
 from sclabel._scorers.spec import UNMEASURED, GeneSets
-from sclabel._util.messages import some, warn
+from sclabel._util.messages import quoted, warn
 from sclabel._util.typing import Floats, Ints, Names, Orthologs
 
 _ACCIDENTAL = 0.05
@@ -47,8 +47,8 @@ def match_sets(expression: Expression, markers: Markers, *, orthologs: Orthologs
     if len(match.measured) < max(1, _ACCIDENTAL * min(len(listed), len(match.names))):
         if 2 * pd.Index(list(markers)).isin(match.names).sum() > len(markers):
             raise TooFewGenesError(
-                f"The markers' types, {some(markers, 3)}, are genes of {expression.name}, and their genes, "
-                f"{some(listed, 3)}, are not. Swap the two: in a table with a row for each type, head the first "
+                f"The markers' types, {quoted(markers, 3)}, are genes of {expression.name}, and their genes, "
+                f"{quoted(listed, 3)}, are not. Swap the two: in a table with a row for each type, head the first "
                 "column, or name the index, 'cell_type'."
             )
         raise TooFewGenesError(
@@ -88,9 +88,9 @@ def _merge_spellings(
 def _report_losses(name: str, lost: Names, n_listed: int, bare: list[str]) -> None:
     if not len(lost):
         return
-    seen = f"{len(lost):,} of {n_listed:,} marker genes are not in {name}: {some(lost, 12)}."
+    seen = f"{len(lost):,} of {n_listed:,} marker genes are not in {name}: {quoted(lost, 12)}."
     if bare:
-        seen += f" No marker is left of {some(bare, 20)}, which cannot be called."
+        seen += f" No marker is left of {quoted(bare, 20)}, which cannot be called."
     if bare or 2 * len(lost) > n_listed:
         seen += " If the matrix was cut to variable genes, pass layer='raw' or use the full data."
     warn(f"{seen} The result lists them all in uns[key]['genes']['lost'].")

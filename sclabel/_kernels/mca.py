@@ -37,7 +37,7 @@ class SignatureOptions:
             check_count(option, getattr(self, option))
 
 
-class Space(NamedTuple):
+class MCA(NamedTuple):
     """A multiple correspondence analysis."""
 
     cells: Floats
@@ -49,7 +49,7 @@ class Space(NamedTuple):
     """A scaled cell times these is its place."""
 
     @staticmethod
-    def of(cells: Cells, active: Ints, n_dims: int) -> "Space":
+    def of(cells: Cells, active: Ints, n_dims: int) -> "MCA":
         """Find the axes on the `active` genes. Every gene then lies at the mean of the cells, weighted by its values.
 
         Correspondence analysis of min-max scaled values beside their complements equals this PCA.
@@ -68,7 +68,7 @@ class Space(NamedTuple):
         sums = cells.sum(
             functools.partial(_weighted_sums, means), places if cells.n_cells == len(places) else places[filled]
         )
-        return Space(
+        return MCA(
             places, sums / np.where(varies, cells.n_cells * (means - low), np.inf)[:, None], varies, scaling, axes
         )
 
@@ -86,7 +86,7 @@ class Signatures(NamedTuple):
         """Find the nearest among the `genes`' places, on the threads of `cells`. Ties go to the earlier gene."""
         size = min(n_features, -(-len(genes) // _GENES_PER_SIGNATURE_GENE))
         find = functools.partial(_nearest_genes, genes, size)
-        return Signatures(np.concatenate(list(cells.spread(find, _chunks(places, len(genes))))), len(genes), size)
+        return Signatures(np.concatenate(list(cells.parallel_map(find, _chunks(places, len(genes))))), len(genes), size)
 
     def members(self) -> csr_array:
         """Return rows x genes, 1 for a member."""
@@ -103,7 +103,9 @@ def match(signatures: Signatures, sets: csr_array, starts: Ints, cells: Cells) -
     tails = log_upper_tail(np.arange(signatures.size + 1), signatures.n_genes, sizes[:, None], signatures.size)
     tails[sizes == 0] = np.nan  # A set without genes is no test.
     test = functools.partial(_test, sets, tails, size_of, starts)
-    calls = Calls.concatenate(list(cells.spread(test, _chunks(signatures.bits, max(sets.shape)), "Testing signatures")))
+    calls = Calls.concatenate(
+        list(cells.parallel_map(test, _chunks(signatures.bits, max(sets.shape)), "Testing signatures"))
+    )
     empty = cells.detected()[:, 1] == 0
     calls.best[empty], calls.confidence[empty] = NO_TYPE, 0
     return calls

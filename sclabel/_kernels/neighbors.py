@@ -39,7 +39,7 @@ def nearest(points: Floats, targets: Floats, k: int, n_threads: int = 1) -> tupl
     search = functools.partial(_search, origin=origin, targets=shifted, extended=extended, k=k)
     starts = range(0, len(points), _TILE_POINTS)
     chunks = [points[start : start + _TILE_POINTS] for start in starts]
-    for start, found in zip(starts, threads.spread(search, chunks, n_threads, "Finding neighbours"), strict=True):
+    for start, found in zip(starts, threads.parallel_map(search, chunks, n_threads, "Finding neighbours"), strict=True):
         rows[start : start + _TILE_POINTS], distances[start : start + _TILE_POINTS] = found
     return rows, distances
 

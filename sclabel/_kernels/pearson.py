@@ -46,7 +46,7 @@ def pearson_residuals(counts: Cells, batches: Ints, theta: float, clip: float | 
     def as_zeros(batch: int) -> Floats:
         return _as_if_zero(counts, 1 / theta, clip, totals[batches == batch], shares[batch])
 
-    sums = np.array(list(counts.spread(as_zeros, range(n_batches))))
+    sums = np.array(list(counts.parallel_map(as_zeros, range(n_batches))))
     for present, partial in counts.map(functools.partial(_corrections, shares, 1 / theta, clip), batches, totals):
         sums[present] += partial
     sums /= np.maximum(sizes, 1)[:, None, None]
@@ -71,7 +71,7 @@ def _as_if_zero(counts: Cells, dispersion: float, clip: float, totals: Floats, s
     levels, repeats = np.unique(totals, return_counts=True)
     distinct, position = np.unique(shares, return_inverse=True)
     add_up = functools.partial(_sum_zeros, levels, repeats.astype(np.float64), dispersion, clip)
-    return np.concatenate(list(counts.spread(add_up, np.array_split(distinct, counts.n_threads))))[position]
+    return np.concatenate(list(counts.parallel_map(add_up, np.array_split(distinct, counts.n_threads))))[position]
 
 
 def _corrections(

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array, hstack
 from sclabel._matrix.cells import Cells
 from sclabel._util.jit import jit
 from sclabel._util.limits import require_memory
-from sclabel._util.threads import spread
+from sclabel._util.threads import parallel_map
 from sclabel._util.typing import Floats, Ints
 
 _ROWS_AT_ONCE = 256
@@ -36,7 +36,7 @@ def sort_rows(*parts: csr_array, n_threads: int = 1) -> SortedRows:
         order, own = _descending(chunk), slice(indptr[first], indptr[first] + chunk.nnz)
         rows.values[own], rows.columns[own] = chunk.data[order], chunk.indices[order]
 
-    for _ in spread(sort, range(0, len(indptr) - 1, _ROWS_AT_ONCE), n_threads, "Sorting"):
+    for _ in parallel_map(sort, range(0, len(indptr) - 1, _ROWS_AT_ONCE), n_threads, "Sorting"):
         pass
     return rows
 

@@ -9,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from sclabel._labels.columns import MISSING, Groups, as_groups, label_text, obs_column
-from sclabel._util.messages import some
+from sclabel._util.messages import quoted
 from sclabel._util.typing import Ints
 
 Rename: TypeAlias = Mapping[Any, Any] | pd.Series | pd.DataFrame | None
@@ -55,7 +55,7 @@ def as_renaming(rename: Rename) -> dict[str, str | None]:
     if isinstance(rename, pd.DataFrame):
         if rename.shape[1] not in (1, 2):
             raise ValueError(
-                f"rename must have two columns, the old label and the new, but has {some(rename.columns)}."
+                f"rename must have two columns, the old label and the new, but has {quoted(rename.columns)}."
             )
         rename = pd.Series(rename.iloc[:, -1].array, rename.index if rename.shape[1] == 1 else rename.iloc[:, 0])
     if not isinstance(rename, Mapping | pd.Series) or not all(pd.api.types.is_scalar(new) for _, new in rename.items()):
@@ -66,7 +66,7 @@ def as_renaming(rename: Rename) -> dict[str, str | None]:
     pairs = [(label_text(old), None if pd.isna(new) else label_text(new)) for old, new in rename.items()]
     renaming = {old: new for old, new in pairs if old is not None}
     if twice := {old for old, new in pairs if old is not None and renaming[old] != new}:
-        raise ValueError(f"rename gives {some(sorted(twice))} two different new names. Keep one.")
+        raise ValueError(f"rename gives {quoted(sorted(twice))} two different new names. Keep one.")
     return renaming
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from sclabel._labels.parents import HierarchyLike as HierarchyLike
 from sclabel._labels.parents import check_types, read_parents
-from sclabel._util.messages import some, warn
+from sclabel._util.messages import quoted, warn
 from sclabel._util.typing import Bools
 
 CELL_ONTOLOGY = "cell_ontology"
@@ -51,7 +51,7 @@ def read_hierarchy(source: HierarchyLike, names: Iterable[str]) -> Hierarchy:
         if absent == types:
             check_types("hierarchy", hierarchy.above, types)
         if absent:  # The ontology has a place for every type.
-            warn(f"The Cell Ontology has no term named {some(absent)}, so these stand alone. Use its names or ids.")
+            warn(f"The Cell Ontology has no term named {quoted(absent)}, so these stand alone. Use its names or ids.")
         return hierarchy
     above: dict[str, frozenset[str]] = {}
     for node, parents in read_parents("hierarchy", source, types).items():

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from sclabel._util.messages import some, warn
+from sclabel._util.messages import quoted, warn
 from sclabel._util.options import parents_first
 from sclabel._util.tables import as_text, is_blank, read_rows
 
@@ -51,7 +51,7 @@ def check_types(argument: str, names: Collection[str], types: Collection[str]) -
     listed = ", ".join(near[:8]) + (f" and {len(near) - 8:,} more" if near[8:] else "")
     if len(absent) == len(types):
         raise ValueError(
-            f"{argument} has none of the types {some(types)}. It has {listed or some(names)}. "
+            f"{argument} has none of the types {quoted(types)}. It has {listed or quoted(names)}. "
             "Give a child-to-parent table that spells the types as the labels do."
         )
     if near:  # Otherwise it is usual to leave out the types that have no parent.
@@ -69,7 +69,7 @@ def _read_file(argument: str, path: Path) -> pd.DataFrame:
     # Without a header, the first row would be lost unnoticed. Rows above it are titles.
     start = next((at for at, row in enumerate(rows) if _parent_column(row) is not None and any(row[1:])), None)
     if start is None:
-        raise ValueError(f"{path} has the columns {some(rows[0])}. Give it the header 'child,parent'.")
+        raise ValueError(f"{path} has the columns {quoted(rows[0])}. Give it the header 'child,parent'.")
     return pd.DataFrame([row for row in rows[start + 1 :] if row != rows[start]], columns=rows[start])
 
 
@@ -83,7 +83,7 @@ def _edges(argument: str, table: pd.DataFrame, types: Collection[str]) -> Iterab
     parent = _parent_column(table.columns)
     names = [as_text(name).lower() for name in table.columns]
     if len(names) < 2 or (parent is None and len(names) > 2):
-        raise ValueError(f"{argument} has the columns {some(table.columns)}. It needs two: 'child' and 'parent'.")
+        raise ValueError(f"{argument} has the columns {quoted(table.columns)}. It needs two: 'child' and 'parent'.")
     if parent is None:
         parent = 0 if names[1] == "child" else 1
     child = max(

@@ -17,7 +17,7 @@ from sclabel._markers.headings import best, find, is_header, simplified
 from sclabel._markers.layout import read_columns
 from sclabel._markers.listings import Found, Hints, Listing, known_species
 from sclabel._markers.markers import check_n_sets
-from sclabel._util.messages import notify, some
+from sclabel._util.messages import notify, quoted
 from sclabel._util.tables import as_text
 
 _NAMED_LINE = re.compile(r"^(?!\s|- )((?:[^\t;,:=\n]|, )++)[:=](?![\d/])[ \t]*", re.MULTILINE)
@@ -73,7 +73,7 @@ def read_mapping(markers: Mapping[Any, Any], context: Listing | None = None) -> 
             listings += read_mapping(_types_in(value), context._replace(tissues=(*context.tissues, name)))
             groups.append(name)
     if groups:
-        notify(f"Took {some(groups, 4)} for tissues or groups, and the keys under them for cell types.")
+        notify(f"Took {quoted(groups, 4)} for tissues or groups, and the keys under them for cell types.")
     return listings
 
 
@@ -95,7 +95,7 @@ def _from_node(node: Any, budget: Iterator[bool]) -> Any:
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if repeated := [key for key, count in Counter(key.strip() for key, _ in pairs).items() if count > 1]:
-        raise ValueError(f"It has {some(repeated)} twice in one object. Merge or rename them.")
+        raise ValueError(f"It has {quoted(repeated)} twice in one object. Merge or rename them.")
     return {key.strip(): value for key, value in pairs}
 
 
@@ -123,7 +123,7 @@ def _unwrapped(value: Any) -> Any:
         if len(inner) != 1:
             break
         if others := [key for key in value if key not in inner and isinstance(value[key], Mapping | list)]:
-            notify(f"Took the types from {inner[0]!r}, and left out {some(others)}.")
+            notify(f"Took the types from {inner[0]!r}, and left out {quoted(others)}.")
         value = value[inner[0]]
     return value
 
@@ -136,7 +136,7 @@ def _types_in(value: Any) -> Mapping[Any, Any]:
         for record in value:
             names = [key for key in find(record, "type") if isinstance(record[key], str | Real)]
             if not names and len(record) > 1:
-                raise ValueError(f"A record with the keys {some(record)} names no cell type. Add a key 'name'.")
+                raise ValueError(f"A record with the keys {quoted(record)} names no cell type. Add a key 'name'.")
             named = {as_text(record[names[0]]): {k: x for k, x in record.items() if k != names[0]}} if names else record
             entries |= {name: [entries[name], x] if name in entries else x for name, x in named.items()}
         return entries
@@ -145,7 +145,7 @@ def _types_in(value: Any) -> Mapping[Any, Any]:
     texts = {str(key): x for key, x in value.items() if isinstance(x, str)}
     prose = [key for key, x in texts.items() if " " in x and not likeness([x])]
     if about := {*find(map(str, value), "note"), *find(texts, "type", "species", "tissue"), *prose}:
-        notify(f"Took {some(sorted(about))} for notes, not for cell types.")
+        notify(f"Took {quoted(sorted(about))} for notes, not for cell types.")
     return {key: x for key, x in value.items() if key not in about}
 
 

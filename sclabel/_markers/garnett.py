@@ -4,7 +4,7 @@ import re
 
 from sclabel._markers.genes import signed, split
 from sclabel._markers.listings import Listing
-from sclabel._util.messages import some
+from sclabel._util.messages import quoted
 
 _RULES = {"expressed": 1, "expressed above": 1, "expressed between": 1, "not expressed": -1, "expressed below": -1}
 
@@ -28,7 +28,7 @@ def read_garnett(text: str) -> list[Listing]:
             rule, _, line = line.partition(":")
             rule = " ".join(rule.lower().split())
         if "expres" in rule and (rule not in _RULES or not listings):
-            raise ValueError(f"Line {number} has {rule!r}. Below a '>type' line, use {some(_RULES)}.")
+            raise ValueError(f"Line {number} has {rule!r}. Below a '>type' line, use {quoted(_RULES)}.")
         if listings and line and not rule:
             raise ValueError(f"Line {number} has no rule. Start it with 'expressed:' or 'not expressed:'.")
         if rule in _RULES:

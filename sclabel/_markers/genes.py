@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from sclabel._util.messages import some, warn
+from sclabel._util.messages import quoted, warn
 from sclabel._util.tables import NO_VALUE, SAMPLE, is_blank
 
 Signed = list[tuple[str, float]]
@@ -100,7 +100,7 @@ def restore_dates(names: Iterable[str]) -> dict[str, str]:
         if 2 * sum(map(str.isupper, genes)) < len(genes) - len(dates):
             dates = {gene: symbol.capitalize() for gene, symbol in dates.items()}
         warn(
-            f"A spreadsheet turned genes into dates: read {some(dates)} as {some(dates.values())}.{doubt} "
+            f"A spreadsheet turned genes into dates: read {quoted(dates)} as {quoted(dates.values())}.{doubt} "
             "Format the cells as text and retype these to be sure."
         )
     return dates

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from sclabel._util.messages import some
+from sclabel._util.messages import quoted
 
 Table = dict[str, Sequence[str]]
 """Columns of text by heading. A repeated heading is kept apart by trailing spaces."""
@@ -107,4 +107,4 @@ def as_table(columns: Iterable[tuple[str, Sequence[str]]]) -> Table:
 
 def ask(table: Table, problem: str, remedy: str) -> ValueError:
     """Return the error for a table that the user has to explain."""
-    return ValueError(f"{problem} The columns are {some((name.strip()[:60] for name in table), 25)}. {remedy}")
+    return ValueError(f"{problem} The columns are {quoted((name.strip()[:60] for name in table), 25)}. {remedy}")

@@ -13,7 +13,7 @@ from sclabel._markers.long import holds_signs, read_long
 from sclabel._markers.ranked import result_columns, stacked
 from sclabel._markers.wide import are_ticks, holds_numbers, read_lists
 from sclabel._util.limits import require_memory
-from sclabel._util.messages import some, suggest
+from sclabel._util.messages import quoted, suggest
 from sclabel._util.tables import SAMPLE, Rows, is_remark, is_total, tidy
 
 LAYOUTS = ("columns", "rows", "gmt", "gmx")
@@ -136,7 +136,7 @@ def _only(table: Table, names: list[str], role: str) -> list[str]:
     """Return the heading that fits best, if any, unless a column with other values has as good a one."""
     tied = best(names, role)
     if any(table[name] != table[tied[0]] for name in tied):
-        raise ask(table, f"Each of {some(tied)} may hold the {role}s.", f"Name one with `{role}_column=`.")
+        raise ask(table, f"Each of {quoted(tied)} may hold the {role}s.", f"Name one with `{role}_column=`.")
     return tied[:1]
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sclabel._markers.genes import Signed, restore_dates
 from sclabel._markers.headings import simplified
 from sclabel._markers.markers import Markers, check_n_sets
-from sclabel._util.messages import logger, some, suggest, warn
+from sclabel._util.messages import logger, quoted, suggest, warn
 from sclabel._util.tables import is_blank
 
 _SPECIES = {
@@ -97,7 +97,7 @@ def assemble(listings: list[Listing], *, keep_empty: bool = False) -> Markers:
         raise ValueError("Found no marker genes. Give at least one cell type with a gene.")
     if empty and not keep_empty:
         report = logger.info if all(name.lower() in _CATCH_ALL for name in empty) else warn
-        report(f"Left out {some(empty)}, for which there are no markers.")
+        report(f"Left out {quoted(empty)}, for which there are no markers.")
         weights = {name: genes for name, genes in weights.items() if genes}
     return Markers(weights, weights={name: genes for name, genes in weights.items() if set(genes.values()) != {1}})
 

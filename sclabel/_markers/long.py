@@ -10,7 +10,7 @@ from sclabel._markers.headings import Table, find, rank
 from sclabel._markers.listings import Hints, Listing
 from sclabel._markers.ranked import result_columns, top_rows
 from sclabel._markers.wide import are_ticks, holds_numbers, values_of
-from sclabel._util.messages import logger, notify, some, warn
+from sclabel._util.messages import logger, notify, quoted, warn
 from sclabel._util.tables import NO_VALUE, is_blank
 
 _FOR = {"positive", "pos", "+", "up", "upregulated"}
@@ -41,10 +41,10 @@ def read_long(table: Table, types: str, genes: Sequence[str], hints: Hints) -> l
         for row, (key, weight) in enumerate(zip(keys, weights, strict=True)):
             for lists, name in columns:
                 pooled[key] += signed(lists[row], -abs(weight) if name in negative else weight)
-    said = ", ".join(f"{what} from {some(headings, 4)}" for what, headings in used.items() if headings)
+    said = ", ".join(f"{what} from {quoted(headings, 4)}" for what, headings in used.items() if headings)
     notify(f"Took {said}.")
     if orphans := [gene for key, listed in pooled.items() if is_blank(key[0]) for gene, _ in listed]:
-        warn(f"Left out {some(dict.fromkeys(orphans))}, in rows that name no cell type.")
+        warn(f"Left out {quoted(dict.fromkeys(orphans))}, in rows that name no cell type.")
     return [
         Listing(name, listed, organism, tuple(tissue for tissue in where if not is_blank(tissue)))
         for (name, organism, *where), listed in pooled.items()
@@ -74,7 +74,7 @@ def _one_spelling(types: Sequence[str]) -> list[str]:
     first: dict[str, str] = {}
     spelling = {x: first.setdefault(" ".join(x.lower().split()), " ".join(x.split())) for x in dict.fromkeys(types)}
     if changed := {name: spelled for name, spelled in spelling.items() if name != spelled}:
-        logger.info(f"Read {some(changed)} as {some(changed.values())}: only case or spacing differs.")
+        logger.info(f"Read {quoted(changed)} as {quoted(changed.values())}: only case or spacing differs.")
     return [spelling[name] for name in types]
 
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from sclabel._markers.genes import with_suffix
 from sclabel._util import limits
 from sclabel._util.files import replacing
-from sclabel._util.messages import some, suggest, warn
+from sclabel._util.messages import quoted, suggest, warn
 
 PROFILE_MEMBERS_PERCENT = 5
 """The share of a continuous profile's genes that form its set, as in Diaz-Mejia et al. 2019."""
@@ -57,7 +57,7 @@ class Markers(Mapping[str, list[str]]):
         names = expressed | absent
         check_n_sets(len(names))
         if unknown := [name for name in given if name not in names]:
-            raise KeyError(f"`weights` names {some(unknown)}, without markers. {suggest(unknown[0], names)}")
+            raise KeyError(f"`weights` names {quoted(unknown)}, without markers. {suggest(unknown[0], names)}")
         self._weights = {
             name: _signed(name, expressed.get(name, ()), absent.get(name, ()), given.get(name, {})) for name in names
         }
@@ -113,7 +113,7 @@ class Markers(Mapping[str, list[str]]):
         """
         rows = [[name, "na", *map(with_suffix, genes, genes.values())] for name, genes in self._weights.items()]
         if unfit := [cell for row in rows for cell in row if not cell.strip() or {"\t", "\n", "\r"} & set(cell)]:
-            raise ValueError(f"GMT cannot hold a blank name, or one with a tab or line break. Rename {some(unfit)}.")
+            raise ValueError(f"GMT cannot hold a blank name, or one with a tab or line break. Rename {quoted(unfit)}.")
         if self._signature is not None:
             warn("GMT holds each type's genes but not the signature. Keep that with `.signature.to_csv(path)`.")
         elif self._is_weighted():
@@ -202,7 +202,7 @@ def type_names(types: Iterable[object]) -> list[str]:
     """Return the names as text, refusing one that occurs twice."""
     names = pd.Index([str(name) for name in types], dtype=object)
     if names.has_duplicates:
-        raise ValueError(f"The markers name {some(names[names.duplicated()].unique())} twice. Name each type once.")
+        raise ValueError(f"The markers name {quoted(names[names.duplicated()].unique())} twice. Name each type once.")
     return names.tolist()
 
 
@@ -239,10 +239,10 @@ def _top_genes(profile: pd.Series) -> list[str]:
 def _profiles(signature: pd.DataFrame) -> pd.DataFrame:
     """Return a checked copy in float64, with each gene once."""
     if text := [name for name, dtype in signature.dtypes.items() if not pd.api.types.is_numeric_dtype(dtype)]:
-        raise TypeError(f"A signature holds numbers, with the genes as its index, but {some(text)} hold text.")
+        raise TypeError(f"A signature holds numbers, with the genes as its index, but {quoted(text)} hold text.")
     values = signature.to_numpy(dtype=np.float64, na_value=np.nan, copy=True)
     if (bad := ~np.isfinite(values)).any():
-        genes = some(signature.index[bad.any(axis=1)])
+        genes = quoted(signature.index[bad.any(axis=1)])
         raise ValueError(f"The signature has {bad.sum():,} missing or infinite values, for {genes}. Fill or drop them.")
     profiles = pd.DataFrame(values, index=_gene_names(signature.index), columns=type_names(signature.columns))
     return profiles.groupby(level=0, sort=False).mean() if profiles.index.has_duplicates else profiles

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from sclabel._markers.headings import simplified
-from sclabel._util.messages import some
+from sclabel._util.messages import quoted
 from sclabel._util.tables import NO_VALUE, SAMPLE, as_text, read_rows
 from sclabel._util.typing import Names, Orthologs
 
@@ -34,7 +34,7 @@ def ortholog_pairs(orthologs: Orthologs) -> list[tuple[Names, ...]]:
         pairs = [_namesakes_first(table.iloc[:, list(pair)]) for pair in combinations(range(table.shape[1]), 2)]
     else:
         raise ValueError(
-            f"orthologs has {table.shape[1]} columns: {some(table.columns)}. Give it one for each species, "
+            f"orthologs has {table.shape[1]} columns: {quoted(table.columns)}. Give it one for each species, "
             f"or at most {_MAX_COLUMNS} in all."
         )
     names = [pair[(pair != "").all(axis=1)].to_numpy(dtype=object).T for pair in pairs]

@@ -15,7 +15,7 @@ from sclabel._markers.layout import LAYOUTS, read_columns, read_gmx, read_grid
 from sclabel._markers.listings import N_TOP, Found, Hints, assemble, select
 from sclabel._markers.markers import Markers
 from sclabel._markers.wide import from_matrix, read_lists
-from sclabel._util.messages import heard, logger, some, suggest, warn
+from sclabel._util.messages import collect_messages, logger, quoted, suggest, warn
 from sclabel._util.options import check_choice, check_count
 from sclabel._util.tables import Rows, as_text, read_file, split_rows, tidy
 
@@ -149,7 +149,7 @@ def _read_file(file: Path, hints: Hints, sheet: str | None) -> Found:
         )
     text = read_file(file)
     if not isinstance(text, str):
-        with heard():  # Sheets of one kind say the same.
+        with collect_messages():  # Sheets of one kind say the same.
             return _read_workbook(text, hints, sheet)
     if sheet is not None:
         raise ValueError("It is text and has no sheets. Leave out `sheet=`.")
@@ -199,5 +199,5 @@ def _read_workbook(sheets: dict[str, Rows], hints: Hints, sheet: str | None) -> 
     lists = [listings for listings in found.values() if isinstance(listings, list)]
     counts = Counter(key for listings in lists for key in {(x.type, x.species, x.tissues) for x in listings})
     if len(lists) < len(found) or max(counts.values(), default=0) > 1:
-        raise ValueError(f"The sheets {some(found)} each hold markers of their own. Choose one with `sheet=`.")
+        raise ValueError(f"The sheets {quoted(found)} each hold markers of their own. Choose one with `sheet=`.")
     return [listing for listings in lists for listing in listings]

@@ -22,7 +22,7 @@ from sclabel._markers.genes import (
 from sclabel._markers.headings import Table, find
 from sclabel._markers.listings import Found, Hints, Listing
 from sclabel._markers.markers import Markers, check_n_sets
-from sclabel._util.messages import notify, some
+from sclabel._util.messages import notify, quoted
 from sclabel._util.tables import NO_VALUE, SAMPLE, Rows, decimal_mark, is_blank, is_numeric, numbers
 
 _TICKS = dict.fromkeys(["true", "yes", "y", "x", "+", "\N{CHECK MARK}", "wahr", "vrai"], "1")
@@ -40,7 +40,9 @@ def read_lists(rows: Rows, layout: str | None, *, expected: bool = False) -> lis
     """
     check_n_sets(len({row[0] for row in rows}))
     if nameless := [row for row in rows if not row[0].strip()]:
-        raise ValueError(f"The list of {some(filter(None, nameless[0]), 3)} has no name. Start it with the cell type.")
+        raise ValueError(
+            f"The list of {quoted(filter(None, nameless[0]), 3)} has no name. Start it with the cell type."
+        )
     described = layout in {"gmt", "gmx"} or (layout is None and are_described(rows))
     if expected and not described:
         firsts = [row[1] for row in rows if row[1:]]
@@ -48,7 +50,7 @@ def read_lists(rows: Rows, layout: str | None, *, expected: bool = False) -> lis
         recur = not {cell for row in rows for cell in row[2:]}.isdisjoint(firsts)
         described = not recur and (are_ids or likeness(firsts) <= GENE_LIKE)
         if likeness(firsts) >= GENE_LIKE:
-            notify(f"Took {some(firsts, 4)}, which follow the names, for {'descriptions' if described else 'genes'}.")
+            notify(f"Took {quoted(firsts, 4)}, which follow the names, for {'descriptions' if described else 'genes'}.")
     lists = [row[1 + described :] for row in rows]
     # R and pandas bring lists to one length with NA. Elsewhere that is a gene.
     if len(set(map(len, lists))) == 1 and all(all(cells[1:]) for cells in lists):
@@ -81,7 +83,7 @@ def from_matrix(matrix: pd.DataFrame) -> Found:
             matrix, genes, types = matrix.T, types, genes  # Plainly types x genes.
         elif len(types) > len(genes) and above > beside - CLEARLY:
             raise ValueError(
-                f"Cannot tell whether the genes are the rows, {some(genes, 3)}, or the columns, {some(types, 3)}. "
+                f"Cannot tell whether the genes are the rows, {quoted(genes, 3)}, or the columns, {quoted(types, 3)}. "
                 "Head the first column, or name the index, 'gene' or 'cell_type'."
             )
     values = matrix.to_numpy(dtype=np.float64, na_value=np.nan)

@@ -93,12 +93,12 @@ class Cells:
         view = self._convert(lambda old: replace(old, columns=position[old.columns], n_columns=len(genes)))
         return replace(view, genes=self.genes[genes], _whole=self._whole or self)
 
-    def playing(self, genes: Ints) -> "Cells":
-        """View the same cells with only the columns `genes` in play for `detected`."""
+    def with_genes_in_use(self, genes: Ints) -> "Cells":
+        """View the same cells with only the columns `genes` in use for `detected`."""
         sources = [
             replace(
                 old,
-                converter=replace(old.converter, in_play=np.isin(old.converter.columns, genes)),
+                converter=replace(old.converter, in_use=np.isin(old.converter.columns, genes)),
                 detected=np.full_like(old.detected, -1),
             )
             for old in self.sources
@@ -188,26 +188,26 @@ class Cells:
         self._require(self.n_cells * self.n_genes * np.dtype(self.sources[0].converter.dtype).itemsize)
         return self.stack(sparse.csr_array.toarray)
 
-    def gathered(self) -> "Cells":
+    def copy_if_small(self) -> "Cells":
         """Copy a small view of a matrix in memory, so that several passes over a few genes read the rest only once."""
         if self.n_cells * self.n_genes > _MAX_GATHERED or not all(is_in_memory(old.matrix) for old in self.sources):
             return self
         return self._copy()
 
-    def loaded(self) -> "Cells":
+    def copy_unless_sparse(self) -> "Cells":
         """Copy a sample of cells that is dense or not in memory, so that several passes fetch it only once."""
         return self if all(sparse.issparse(old.matrix) for old in self.sources) else self._copy()
 
     def detected(self) -> Ints:
-        """Return rows x 2: the number of genes detected among those in play, and among all."""
+        """Return rows x 2: the number of genes detected among those in use, and among all."""
         if any((source.detected[source.rows, 0] < 0).any() for source in self.sources):
             for _ in self.select(np.arange(0)).map(_itself):
                 pass
         return np.concatenate([source.detected[source.rows] for source in self.sources])
 
-    def spread(self, function: Callable[[T], R], items: Sequence[T], what: str = "Working") -> Iterator[R]:
+    def parallel_map(self, function: Callable[[T], R], items: Sequence[T], what: str = "Working") -> Iterator[R]:
         """Yield ``function(item)`` for work that is not a pass over rows, on the threads that this call may use."""
-        return threads.spread(function, items, self.n_threads, what)
+        return threads.parallel_map(function, items, self.n_threads, what)
 
     def memo(self, key: Hashable, compute: Callable[[], R]) -> R:
         """Return ``compute()``, worked out once for this key and this view, however many references it meets."""

@@ -30,7 +30,7 @@ class Converter:
     n_columns: int
     in_total: Bools
     """The genes that make up a cell's total."""
-    in_play: Bools
+    in_use: Bools
     """The genes that the prior knowledge covers."""
     scale: Scale = "given"
     dtype: type[np.floating[Any]] = np.float32
@@ -46,7 +46,7 @@ class Converter:
         return 0.0, LARGEST_LOG if self.values.base else largest
 
     def read(self, matrix: Matrix, rows: Ints) -> tuple[csr_array, Ints]:
-        """Return the block of `rows`, and how many genes each has detected: in play, and in its total."""
+        """Return the block of `rows`, and how many genes each has detected: in use, and in its total."""
         raw = self.read_raw(matrix, rows)
         n_outside, n_zeros = _survey(raw.data, *self._limits)
         if n_outside:
@@ -93,8 +93,8 @@ class Converter:
 
     @functools.cached_property
     def _marks(self) -> Ints:
-        """Each gene's `in_play` and `in_total` as the halves of one number, so that one addition counts both."""
-        return np.column_stack([self.in_play, self.in_total]).astype(np.int32).view(np.int64).ravel()
+        """Each gene's `in_use` and `in_total` as the halves of one number, so that one addition counts both."""
+        return np.column_stack([self.in_use, self.in_total]).astype(np.int32).view(np.int64).ravel()
 
     @functools.cached_property
     def _merges(self) -> bool:
@@ -108,7 +108,7 @@ class Converter:
         """Return each row's total, if it is wanted, and its detected genes."""
         totals, all_count = np.zeros(len(raw.indptr) - 1), self.in_total.all()
         detected = np.repeat(np.diff(raw.indptr), 2).reshape(-1, 2)
-        if not (all_count and self.in_play.all()):
+        if not (all_count and self.in_use.all()):
             _count_marked(raw.indices, raw.indptr, self._marks, detected.view(np.int64).ravel())
         if with_totals:
             _add_up(*raw, np.empty(0, self.dtype) if all_count else self.in_total.astype(self.dtype), totals)

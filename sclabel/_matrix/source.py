@@ -10,7 +10,7 @@ import numpy as np
 from sclabel._matrix import tasks
 from sclabel._matrix.convert import BadValuesError, Converter
 from sclabel._matrix.storage import Matrix, is_dask
-from sclabel._util.threads import spread
+from sclabel._util.threads import parallel_map
 from sclabel._util.typing import Floats, Ints
 
 R = TypeVar("R")
@@ -40,7 +40,7 @@ class Source:
     row_values: float
     """Nonzero values in a typical row."""
     detected: Ints
-    """Stored rows x 2: genes detected in play and in all, or -1. Every pass fills it in, which saves one for this."""
+    """Stored rows x 2: genes detected in use and in all, or -1. Every pass fills it in, which saves one for this."""
 
     def map(
         self, function: Callable[..., R], per_cell: tuple[Any, ...], n_threads: int, max_rows: int | None = None
@@ -82,7 +82,7 @@ class Source:
             else:
                 n_parts = max(len(self.rows) // max(size, min_rows), 1 + costly)
                 parts = [[part] for part in _cut([(self.matrix, self.rows, per_cell)], -(-len(self.rows) // n_parts))]
-                total, detected = functools.reduce(_merge, spread(work, parts, n_threads, f"Reading {self.name}"))
+                total, detected = functools.reduce(_merge, parallel_map(work, parts, n_threads, f"Reading {self.name}"))
         except BadValuesError:
             self._refuse(n_threads)
         self.detected[self.rows] = np.concatenate(detected)
@@ -96,7 +96,9 @@ class Source:
         self, apply: Callable[[tasks.Piece], R], per_cell: tuple[Any, ...], size: int, n_threads: int
     ) -> Iterator[R]:
         if not is_dask(self.matrix):
-            return spread(apply, _cut([(self.matrix, self.rows, per_cell)], size), n_threads, f"Reading {self.name}")
+            return parallel_map(
+                apply, _cut([(self.matrix, self.rows, per_cell)], size), n_threads, f"Reading {self.name}"
+            )
         delayed = tasks.run_tasks(functools.partial(_apply_to_all, apply, size), self.matrix, self.rows, per_cell)
         return (result for results in tasks.compute(delayed) for result in results)
 

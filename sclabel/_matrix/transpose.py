@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._util.jit import jit
-from sclabel._util.threads import spread
+from sclabel._util.threads import parallel_map
 from sclabel._util.typing import Floats, Ints
 
 _FEW_VALUES = 2**20
@@ -22,7 +22,7 @@ def to_csr(matrix: Any, n_threads: int) -> Any:
     if matrix.format != "csc" or matrix.nnz <= _FEW_VALUES or not matrix.has_sorted_indices:
         return matrix.tocsr()
     n_rows, rows = matrix.shape[0], matrix.indices[: matrix.nnz]
-    sizes = sum(spread(functools.partial(_count, n_rows), np.array_split(rows, n_threads), n_threads))
+    sizes = sum(parallel_map(functools.partial(_count, n_rows), np.array_split(rows, n_threads), n_threads))
     indptr = np.append(0, np.cumsum(sizes)).astype(rows.dtype)
     data, columns, free = np.empty(len(rows), matrix.dtype), np.empty_like(rows), indptr.copy()
 
@@ -30,7 +30,7 @@ def to_csr(matrix: Any, n_threads: int) -> Any:
         _deal(matrix.data, rows, matrix.indptr, *span, free, data, columns)
 
     edges = np.searchsorted(indptr, np.linspace(0, len(rows), n_threads + 1)).tolist()
-    for _ in spread(fill, list(itertools.pairwise(edges)), n_threads, "Turning CSC to CSR"):
+    for _ in parallel_map(fill, list(itertools.pairwise(edges)), n_threads, "Turning CSC to CSR"):
         pass
     return csr_array((data, columns, indptr), shape=matrix.shape)
 

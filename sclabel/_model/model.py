@@ -14,7 +14,7 @@ from sclabel._classifiers.registry import CLASSIFIERS
 from sclabel._classifiers.spec import Classifier, State
 from sclabel._model.profile import Profile
 from sclabel._util.files import replacing
-from sclabel._util.messages import some
+from sclabel._util.messages import quoted
 from sclabel._version import __version__
 
 FORMAT = 2
@@ -109,7 +109,7 @@ class Model:
         tiny = [name for name, size in zip(self.types, self.info["type_sizes"], strict=True) if size < _FEWEST_HIDDEN]
         if tiny and not self.info["bulk"]:
             raise ValueError(
-                f"The reference has fewer than {_FEWEST_HIDDEN} cells of {some(tiny)}, so a model's averages would "
+                f"The reference has fewer than {_FEWEST_HIDDEN} cells of {quoted(tiny)}, so a model's averages would "
                 f"give them away. {meant} Otherwise drop or merge these types, and fit again."
             )
 

@@ -11,7 +11,7 @@ _HALF = 0.5 + 1e-9
 """Above the rounding of a sum of shares."""
 
 
-def pool(calls: Calls, groups: Groups, usable: Bools, min_confidence: float | None = None) -> Calls:
+def vote_by_cluster(calls: Calls, groups: Groups, usable: Bools, min_confidence: float | None = None) -> Calls:
     """Name each cluster after the best type of most of its `usable` cells.
 
     If the cells' scores are chances, the confidence is the chance that a cell of the cluster is of that type, and must

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from sclabel._kernels.mca import SignatureOptions, Signatures, Space, match
+from sclabel._kernels.mca import MCA, SignatureOptions, Signatures, match
 from sclabel._kernels.variable_genes import variable_genes
 from sclabel._matrix.cells import Cells
 from sclabel._scorers.spec import GeneSets, Scorer, Scores
@@ -23,7 +23,7 @@ class CelliDMarkers(SignatureOptions, Scorer):
         members = sets.members(rows.n_genes)
         active = rows.memo(("variable genes", self.n_genes), lambda: variable_genes(rows, self.n_genes))
         genes = np.union1d(active, members.indices)
-        space = Space.of(rows.select(genes), np.searchsorted(genes, active), self.n_dims)
+        space = MCA.of(rows.select(genes), np.searchsorted(genes, active), self.n_dims)
         signatures = Signatures.of(space.cells, space.genes[space.varies], self.n_features, rows)
         calls = match(signatures, members[:, genes[space.varies]], np.arange(sets.n_sets), rows)
         return Scores(calls.scores, calls=calls)

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import NO_TYPE, Calls
-from sclabel._scorers.calling import is_detected, mean_over_genes
+from sclabel._scorers.best_set import is_detected, mean_over_genes
 from sclabel._scorers.lookup import values_at
 from sclabel._scorers.spec import UNMEASURED, GeneSets
 from sclabel._util.typing import Floats, Ints, Names

@@ -25,11 +25,11 @@ def warn(message: str) -> None:
     warnings.warn(message, UserWarning, stacklevel=level)
 
 
-def some(names: Iterable[object], limit: int = 8) -> str:
+def quoted(names: Iterable[object], limit: int = 8) -> str:
     """List the first few names, and count the rest."""
-    quoted = [repr(str(name)) for name in names]
-    rest = f" and {len(quoted) - limit:,} more" if len(quoted) > limit else ""
-    return ", ".join(quoted[:limit]) + rest or "none"
+    texts = [repr(str(name)) for name in names]
+    rest = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + rest or "none"
 
 
 def suggest(name: object, valid: Iterable[object]) -> str:
@@ -38,7 +38,7 @@ def suggest(name: object, valid: Iterable[object]) -> str:
     near = difflib.get_close_matches(str(name).lower(), by_lower, n=3)
     if near:
         return f"Did you mean {' or '.join(repr(str(by_lower[option])) for option in near)}?"
-    return f"Available: {some(by_lower.values(), 12)}."
+    return f"Available: {quoted(by_lower.values(), 12)}."
 
 
 def notify(message: str) -> None:
@@ -48,7 +48,7 @@ def notify(message: str) -> None:
 
 
 @contextlib.contextmanager
-def heard(*, silent: bool = False) -> Iterator[list[str]]:
+def collect_messages(*, silent: bool = False) -> Iterator[list[str]]:
     """Gather the warnings and notices of a block, which may run a method many times, and give each once or never."""
     listener = _listener.get() or ([], silent)
     token = _listener.set(listener)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import Any, Self, TypeVar
 
-from sclabel._util.messages import some, suggest
+from sclabel._util.messages import quoted, suggest
 
 M = TypeVar("M")
 
@@ -53,7 +53,7 @@ def parents_first(argument: str, parents: Mapping[Any, Iterable[Any]]) -> list[A
     try:
         return list(graphlib.TopologicalSorter(parents).static_order())
     except graphlib.CycleError as error:
-        raise ValueError(f"{argument} runs in a circle: {some(error.args[1])}. Remove one of these links.") from None
+        raise ValueError(f"{argument} runs in a circle: {quoted(error.args[1])}. Remove one of these links.") from None
 
 
 def look_up_method(method: object, registry: Mapping[str, type[M]], kind: type) -> M:

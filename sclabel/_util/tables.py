@@ -16,7 +16,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sclabel._util import limits
-from sclabel._util.messages import some
+from sclabel._util.messages import quoted
 
 Rows = list[list[str]]
 
@@ -291,7 +291,7 @@ def _sheets(data: bytes) -> dict[str, Rows]:
             )
     except (CalamineError, ValueError, OverflowError) as error:
         raise ValueError(
-            f"It does not open as a workbook ({some([error])}). Unpack an archive of several files, "
+            f"It does not open as a workbook ({quoted([error])}). Unpack an archive of several files, "
             "remove any password, or save it again as .xlsx."
         ) from None
     return {name: [list(map(as_text, row)) for row in sheet.to_numpy()] for name, sheet in sheets.items()}

@@ -14,7 +14,7 @@ from sclabel._util import native_threads
 
 T = TypeVar("T")
 R = TypeVar("R")
-Team = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
+PoolMap = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 """Returns a function's result for each item."""
 
 _QUIET_SECONDS = 3.0
@@ -34,10 +34,10 @@ def count_threads(n_jobs: int | None) -> int:
     return int(n_jobs if n_jobs > 0 else max(1, _usable_cores() + 1 + n_jobs))
 
 
-def spread(function: Callable[[T], R], items: Sequence[T], n_threads: int, what: str = "Working") -> Iterator[R]:
+def parallel_map(function: Callable[[T], R], items: Sequence[T], n_threads: int, what: str = "Working") -> Iterator[R]:
     """Yield ``function(item)`` for each item in order, computed on threads that each get one core of BLAS.
 
-    Only a few results wait at any time, so memory stays flat. Inside another `spread` the work is serial and silent.
+    Only a few results wait at any time, so memory stays flat. A nested call is serial and shows no progress.
     """
     if len(items) < 2 or getattr(_thread, "is_worker", False):
         return map(function, items)
@@ -46,7 +46,7 @@ def spread(function: Callable[[T], R], items: Sequence[T], n_threads: int, what:
 
 
 @contextlib.contextmanager
-def team(n_threads: int) -> Iterator[Team]:
+def worker_pool(n_threads: int) -> Iterator[PoolMap]:
     """Keep threads at hand for many short rounds of work, as in training. Each gets one core of BLAS."""
     if n_threads < 2 or getattr(_thread, "is_worker", False):
         with limit_blas(1):

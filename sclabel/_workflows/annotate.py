@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._inputs.depth import Screened, in_rows, unnamed_rows, without_empty
 from sclabel._inputs.expression import open_expression
 from sclabel._inputs.sets import MatchedSets, match_sets
+from sclabel._inputs.shallow_cells import Screened, in_rows, unnamed_rows, without_empty
 from sclabel._inputs.survey import Block, match_each, record_of, survey
 from sclabel._kernels.group_stats import group_means
 from sclabel._labels.columns import MISSING, Groups, obs_groups
@@ -21,11 +21,11 @@ from sclabel._results.calls import Calls
 from sclabel._results.keys import check_key
 from sclabel._results.record import InputRecord, RunRecord
 from sclabel._results.write import Result, write_result
-from sclabel._scorers.calling import call
+from sclabel._scorers.best_set import call_best_set
 from sclabel._scorers.evidence import candidates_by_row, candidates_by_type, marker_evidence
 from sclabel._scorers.spec import Scorer
 from sclabel._util.limits import require_memory
-from sclabel._util.messages import heard, notify, some
+from sclabel._util.messages import collect_messages, notify, quoted
 from sclabel._util.threads import limit_blas
 from sclabel._util.typing import Ints, Orthologs
 from sclabel._workflows.classify import Seed, draw_seed
@@ -79,7 +79,7 @@ def prepare(
         screen = Screened.of if rescale else Screened.but_for_droplets
         return _scoring(matched, screen(block, matched.cells), groups, rescale=rescale)
 
-    with heard():
+    with collect_messages():
         blocks = survey(expression, split=split)
         scorings = match_each(blocks, match)
     return Prepared(scorings, groups, record_of(expression, blocks, scorings[0].matched.genes))
@@ -140,7 +140,7 @@ def score(
     matched, n_rows = largest.matched, adata.n_obs if groups is None else len(groups.names)
     weights = matched.sets.weights
     if not scorer.uses_negative and len(unused := np.unique(weights.indices[weights.data < 0])):
-        notify(f"{scorer.name} does not use negative markers: {some(matched.listed[unused])}. The default does.")
+        notify(f"{scorer.name} does not use negative markers: {quoted(matched.listed[unused])}. The default does.")
     what = f"Scoring {n_rows:,} rows for {len(matched.types):,} sets"
     require_memory(16.0 * n_rows * len(matched.types), what, "Pass groupby=, or use fewer sets.")
 
@@ -148,7 +148,7 @@ def score(
         rows = (block.rows.on(scorer.scale) if rescale else block.rows).take(chosen)
         check_rows(scorer, rows.n_cells)
         with limit_blas(rows.n_threads):
-            return without_empty(call(scorer, rows, block.matched.sets, np.random.default_rng(seed)), rows)
+            return without_empty(call_best_set(scorer, rows, block.matched.sets, np.random.default_rng(seed)), rows)
 
     if groups is None:
         calls = _call_cells(call_rows, prepared.blocks, scorer, n_rows)

@@ -11,9 +11,9 @@ from sclabel._inputs.pairing import Genes, pair
 from sclabel._inputs.reference import LabelColumns, References
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import NO_TYPE, Calls
-from sclabel._util.messages import heard
+from sclabel._util.messages import collect_messages
 from sclabel._util.options import check_count
-from sclabel._util.threads import spread
+from sclabel._util.threads import parallel_map
 from sclabel._util.typing import Ints, Orthologs
 from sclabel._workflows.classify import Method, Seed, as_classifier, classify, draw_seed
 from sclabel._workflows.destination import Destination
@@ -95,8 +95,8 @@ def bootstrap(
 
     # Much of a fit is serial, so whole runs keep the threads busier than blocks do, if there are enough of them.
     n_threads = query.n_threads if len(caps) >= query.n_threads else 1
-    with heard():
-        runs = spread(run, caps.tolist(), n_threads, "Capped references")
+    with collect_messages():
+        runs = parallel_map(run, caps.tolist(), n_threads, "Capped references")
         return vote(runs, caps, reference.sizes, weighted=weighted)
 
 

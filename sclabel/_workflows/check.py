@@ -9,21 +9,21 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._inputs.depth import Screened, unnamed_rows
 from sclabel._inputs.expression import Expression, open_expression
 from sclabel._inputs.genes import identifier_kind
 from sclabel._inputs.overlap import shared_genes
 from sclabel._inputs.pairing import Query, layer_of, match_model, pair
 from sclabel._inputs.reference import TINY_TYPE, LabelColumns, References, name_references
+from sclabel._inputs.shallow_cells import Screened, unnamed_rows
 from sclabel._inputs.survey import survey
 from sclabel._labels.columns import check_anndata, obs_groups
 from sclabel._model.model import Model
 from sclabel._results.record import GeneRecord, ReferenceFit
-from sclabel._util.messages import heard
+from sclabel._util.messages import collect_messages
 from sclabel._util.typing import Bools, Orthologs
 from sclabel._workflows.annotate import prepare
 from sclabel._workflows.check_report import Report
-from sclabel._workflows.transfer import judge_fit, loaded_if_model, restrict_model
+from sclabel._workflows.transfer import check_reference_fit, loaded_if_model, restrict_model
 
 
 def run_check(
@@ -42,7 +42,7 @@ def run_check(
     check_anndata(adata)
     prior = loaded_if_model(markers_or_reference)
     report = Report({"cells": adata.n_obs})
-    with heard(silent=True) as report.notes, _refusal_in(report):
+    with collect_messages(silent=True) as report.notes, _refusal_in(report):
         expression = open_expression(adata, layer, n_jobs)
         _describe(report, expression, "")
         if groupby is not None:
@@ -56,7 +56,7 @@ def run_check(
             _describe_query(report, query, prior.types)
             for block in query.blocks:
                 restrict_model(prior, block)
-            _describe_fit(report, judge_fit(prior, query.blocks[0]))
+            _describe_fit(report, check_reference_fit(prior, query.blocks[0]))
         elif not _is_reference(prior):
             prepared = prepare(
                 adata, prior, groupby=None, layer=layer, orthologs=orthologs, n_jobs=n_jobs, rescale=True
@@ -74,7 +74,7 @@ def run_check(
             _describe_references(report, prior, layer_of(prior, layer, reference_layer), n_jobs)
             pairing = pair(adata, prior, labels, None, layer, reference_layer, orthologs, min_genes, n_jobs)
             _describe_query(report, pairing.query, pairing.reference.types)
-            _describe_fit(report, judge_fit(pairing.reference, pairing.query.blocks[0]))
+            _describe_fit(report, check_reference_fit(pairing.reference, pairing.query.blocks[0]))
     return report
 
 

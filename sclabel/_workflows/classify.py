@@ -13,7 +13,7 @@ from sclabel._kernels.pearson import pearson_residuals
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import Calls
 from sclabel._util.limits import require_memory
-from sclabel._util.messages import heard
+from sclabel._util.messages import collect_messages
 from sclabel._util.options import look_up_method
 from sclabel._util.threads import limit_blas
 from sclabel._util.typing import Floats, Ints
@@ -82,7 +82,7 @@ def pearson_variances(cells: Cells) -> Floats:
 
 def predict(method: Classifier, state: State, query: Cells, seed: int, batches: Ints | None = None) -> Calls:
     """Label a query whose columns are ``state["genes"]``. A method that adapts sees each batch on its own."""
-    with limit_blas(query.n_threads), heard():
+    with limit_blas(query.n_threads), collect_messages():
         rng = np.random.default_rng([seed, 1])
         if batches is None or not method.adapts:
             return method.predict(state, query, rng)

@@ -11,7 +11,7 @@ from sclabel._inputs.reference import LabelColumns, References, prepare_referenc
 from sclabel._kernels.group_stats import group_means, group_stats
 from sclabel._markers.derive import choose_markers
 from sclabel._markers.markers import Markers
-from sclabel._util.messages import some, suggest, warn
+from sclabel._util.messages import quoted, suggest, warn
 from sclabel._util.options import check_count
 from sclabel._util.typing import Names, Orthologs
 
@@ -35,7 +35,7 @@ def run_derive_markers(
     opened = prepare_reference(reference, labels, layer=layer, n_jobs=n_jobs, orthologs=orthologs)
     cells, codes, types = opened.reference.cells, opened.reference.labels, opened.reference.types
     if len(types) < 2:
-        raise ValueError(f"Markers come from comparing types, but labels={labels!r} has only {some(types)}.")
+        raise ValueError(f"Markers come from comparing types, but labels={labels!r} has only {quoted(types)}.")
     names = _gene_names(opened.var, gene_symbols)
     columns, _ = choose_genes(opened, genes, np.arange(len(names)))
     columns = columns[np.argsort(cells.genes[columns], kind="stable")]  # Ties must not follow the order of storage.
@@ -46,7 +46,7 @@ def run_derive_markers(
     if len(bare) == len(types):
         raise ValueError(f"No gene tells the types of labels={labels!r} apart. Check that they belong to these cells.")
     if bare:
-        warn(f"No gene is clearly higher in {some(bare)} than in the other types, so they have no markers.")
+        warn(f"No gene is clearly higher in {quoted(bare)} than in the other types, so they have no markers.")
     members = {name: names[best] for name, best in zip(types, chosen, strict=True)}
     if not signature:
         return Markers(members)

@@ -12,7 +12,7 @@ from sclabel._classifiers.spec import Classifier
 from sclabel._inputs.pairing import Query
 from sclabel._labels.columns import Groups, obs_groups
 from sclabel._results.calls import Calls
-from sclabel._results.cluster_vote import pool
+from sclabel._results.cluster_vote import vote_by_cluster
 from sclabel._results.keys import check_key
 from sclabel._results.record import ReferenceFit, RunRecord
 from sclabel._results.write import Result, write_result
@@ -60,7 +60,9 @@ class Destination:
         """Flag shallow cells, pool by cluster if asked, and store the result."""
         too_few = query.too_few_genes()
         if self.groups is not None:
-            calls = pool(calls, self.groups, ~too_few, method.min_confidence if isinstance(method, Default) else None)
+            calls = vote_by_cluster(
+                calls, self.groups, ~too_few, method.min_confidence if isinstance(method, Default) else None
+            )
         params = method.as_dict() | params | {"batch_key": self.batch_key}
         record = RunRecord(
             query.record, method.name, params, method.adapts, self.groupby, evidence, genes_used, samples, reference_fit

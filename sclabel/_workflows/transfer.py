@@ -91,7 +91,7 @@ def run_transfer(
     if isinstance(classifier, Default) and classifier.adapt:
         reference_fit: ReferenceFit | None = fit_of_calls(calls[0], *largest)
     else:
-        reference_fit = judge_fit(prior if isinstance(prior, Model) else pairing.reference, query.blocks[0])
+        reference_fit = check_reference_fit(prior if isinstance(prior, Model) else pairing.reference, query.blocks[0])
 
     # Write.
     destination.write(
@@ -136,7 +136,7 @@ def restrict_model(model: Model, block: MatchedBlock) -> Trained:
     return Trained(state, cells.select(np.searchsorted(block.positions, state["genes"])))
 
 
-def judge_fit(prior: Model | Reference, block: MatchedBlock) -> ReferenceFit | None:
+def check_reference_fit(prior: Model | Reference, block: MatchedBlock) -> ReferenceFit | None:
     """Say whether a reference or a model fits a block, without labelling it. Most models of format 1 cannot tell."""
     cells = block.screened.cells
     if isinstance(prior, Reference):

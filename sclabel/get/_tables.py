@@ -9,7 +9,7 @@ from sclabel._results.keys import UNKNOWN
 from sclabel._results.labels import read_labels
 from sclabel._results.read import StaleResultError, read_entry
 from sclabel._results.summaries import read_summary
-from sclabel._util.messages import notify, some
+from sclabel._util.messages import notify, quoted
 
 
 def metrics(adata: AnnData, key: str = "evaluate", *, which: str = "metrics") -> pd.DataFrame:
@@ -91,5 +91,5 @@ def _counted_again(adata: AnnData, key: str, stored: pd.DataFrame) -> dict[str, 
 
 def _table(tables: dict[str, pd.DataFrame], key: str, which: str) -> pd.DataFrame:
     if which not in tables:
-        raise KeyError(f"{key!r} has no table called {which!r}. It has {some(sorted(tables))}.")
+        raise KeyError(f"{key!r} has no table called {which!r}. It has {quoted(sorted(tables))}.")
     return tables[which].copy() if tables[which].index.name else tables[which].reset_index(drop=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._evaluation.judge import ALL_TYPES, QUANTILES
+from sclabel._evaluation.evaluator import ALL_TYPES, QUANTILES
 from sclabel._util.typing import Floats
 from sclabel.pl._evaluation import Evaluation, Keys, find_evaluation
 from sclabel.pl._style import RIGHT_COLOR, ROW, SIDE, WRONG_COLOR, canvas, caption, dodged, legend, name_axis

@@ -12,7 +12,7 @@ from sclabel._labels.columns import check_anndata
 from sclabel._labels.groups import as_keys
 from sclabel._results.keys import is_ours
 from sclabel._results.read import read_entry
-from sclabel._util.messages import some
+from sclabel._util.messages import quoted
 
 Keys = str | Sequence[str]
 
@@ -32,7 +32,7 @@ class Evaluation:
         found = {key: rows for key in self.results if len(rows := table[table["result"] == key])}
         if not found:
             lacking = "scores for the true types" if which in ("roc", "pr") else "confidence"
-            raise ValueError(f"There is nothing to draw: {some(self.results)} has labels, but no {lacking}.")
+            raise ValueError(f"There is nothing to draw: {quoted(self.results)} has labels, but no {lacking}.")
         return found
 
 
@@ -52,7 +52,7 @@ def find_evaluation(adata: AnnData, key: Keys, truth: str | None) -> Evaluation:
         if set(keys) <= set(read_entry(adata, name)["params"]["keys"]):
             return _stored(adata, name, keys)
     raise KeyError(
-        f"adata holds no evaluation named, or made of, {some(keys)}; its evaluations are {some(stored)}. Run "
+        f"adata holds no evaluation named, or made of, {quoted(keys)}; its evaluations are {quoted(stored)}. Run "
         "sl.tl.evaluate(adata, keys, truth) first, or give this plot a result's key and the column of known labels."
     )
 

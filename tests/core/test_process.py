@@ -82,7 +82,7 @@ def test_one_job_holds_openmp():
             return super().predict_proba(values)
 
     sl.tl.transfer(synthetic.counts(), synthetic.counts(seed=1), "cell_type", method=Watched(), n_jobs=1)
-    seen += threads.spread(limits, ["openmp"] * 2, 2)
+    seen += threads.parallel_map(limits, ["openmp"] * 2, 2)
     assert seen == [{1}] * 4
     assert limits("openmp") == {3}
 

@@ -4,7 +4,7 @@ from scipy.sparse import csr_array
 from scipy.stats import rankdata
 
 from sclabel._classifiers.singler import correlation
-from sclabel._classifiers.singler.correlation import Profiles
+from sclabel._classifiers.singler.correlation import RankedProfiles
 
 SIZES = np.array([1, 2, 30])
 
@@ -32,10 +32,12 @@ def slow_quantiles(cell, profiles, quantile):
 @pytest.mark.parametrize(("n_genes", "quantile"), [(3, 0.8), (369, 0.0), (370, 1.0), (900, 0.8)])
 def test_on_all_genes_by_either_route(n_genes, quantile, monkeypatch):
     cells, profiles = rows(70, n_genes, 0), rows(SIZES.sum(), n_genes, 1)
-    result = Profiles.of(csr_array(profiles), SIZES).quantiles(csr_array(cells), quantile)
+    result = RankedProfiles.of(csr_array(profiles), SIZES).quantiles(csr_array(cells), quantile)
     np.testing.assert_allclose(result, [slow_quantiles(cell, profiles, quantile) for cell in cells], atol=1e-13)
     monkeypatch.setattr(correlation, "_MAX_DENSE_VALUES", 0)
-    np.testing.assert_array_equal(Profiles.of(csr_array(profiles), SIZES).quantiles(csr_array(cells), quantile), result)
+    np.testing.assert_array_equal(
+        RankedProfiles.of(csr_array(profiles), SIZES).quantiles(csr_array(cells), quantile), result
+    )
 
 
 def test_on_each_cells_own_genes():
@@ -43,6 +45,6 @@ def test_on_each_cells_own_genes():
     cells, profiles = rows(150, 40, 0), rows(SIZES.sum(), 40, 1)
     genes, wanted = rng.random(cells.shape) < rng.random((150, 1)), rng.random((150, 3)) < 0.7
     genes[:, 0] = True
-    result = Profiles.of(csr_array(profiles), SIZES).quantiles_on(csr_array(cells), genes, wanted, 0.8)
+    result = RankedProfiles.of(csr_array(profiles), SIZES).quantiles_on(csr_array(cells), genes, wanted, 0.8)
     expected = [slow_quantiles(cell[own], profiles[:, own], 0.8) for cell, own in zip(cells, genes, strict=True)]
     np.testing.assert_allclose(result, np.where(wanted, expected, np.nan), atol=1e-13)

@@ -42,7 +42,7 @@ def label_batches(discriminant: Discriminant, query: Cells, batches: Ints, seed:
     learnt = dict(
         zip(
             members,
-            query.spread(functools.partial(_learn, discriminant, query, seed), list(members.values())),
+            query.parallel_map(functools.partial(_learn, discriminant, query, seed), list(members.values())),
             strict=True,
         )
     )

@@ -11,13 +11,13 @@ from sclabel._classifiers.itclust.autoencoder import Layer, encode, memberships
 from sclabel._classifiers.itclust.training import Trainer, adapt_to, pretrain, supervise
 from sclabel._classifiers.layout import Array, Layout
 from sclabel._classifiers.learner import Examples, Learner, separating_genes
+from sclabel._classifiers.shares import calls_from_shares, shares_and_similarity, type_profiles
 from sclabel._classifiers.spec import Reference, State
-from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, verdict
 from sclabel._kernels.sparse_rows import unit_rows
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import Calls
 from sclabel._util.options import check_choice, check_count
-from sclabel._util.threads import team
+from sclabel._util.threads import worker_pool
 from sclabel._util.typing import Bools, Floats, Ints
 
 # The original's settings.
@@ -91,7 +91,7 @@ class ItClust(Learner):
         values = _z_scores(scaling, examples.values)
         widths = next(widths for most, widths in _WIDTHS.items() if len(values) <= most)
         targets = np.eye(len(examples.sizes), dtype=np.float32)[examples.labels]
-        with team(n_threads) as run:
+        with worker_pool(n_threads) as run:
             encoder = pretrain(values, widths, self.pretrain_epochs, Trainer(rng, run))
             centres = (targets / targets.sum(axis=0)).T @ encode(encoder, values)
             supervise(encoder, centres, values, targets, self.max_epochs, Trainer(rng, run))
@@ -115,10 +115,10 @@ class ItClust(Learner):
         centres = state["centres"].copy()
         if self.adapt and len(rows := _adapting_rows(query, rng)):
             values = query.take(rows).stack(functools.partial(_z_scores, state["scaling"]))
-            with team(query.n_threads) as run:
+            with worker_pool(query.n_threads) as run:
                 adapt_to(encoder, centres, values, self.max_epochs, Trainer(rng, run))
         share = functools.partial(_memberships, state["scaling"], encoder, centres)
-        return verdict(*shares_and_likeness(share, state, query))
+        return calls_from_shares(*shares_and_similarity(share, state, query))
 
 
 def _scaling(values: csr_array) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sclabel._classifiers.itclust import autoencoder
 from sclabel._classifiers.itclust.autoencoder import Descent, Layer, encode, memberships, parameters_of
-from sclabel._util.threads import Team
+from sclabel._util.threads import PoolMap
 from sclabel._util.typing import Floats, Ints
 
 # The original's settings.
@@ -35,7 +35,7 @@ class Trainer(NamedTuple):
     """Runs epochs. A batch is cut by the network's size alone, so the result does not depend on the threads."""
 
     rng: np.random.Generator
-    run: Team
+    run: PoolMap
 
     def reconstruct(self, layers: list[Layer], values: Floats, epochs: int, dropout: float) -> None:
         """Train an autoencoder at each learning rate."""

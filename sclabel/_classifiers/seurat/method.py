@@ -161,7 +161,7 @@ class Seurat(Classifier):
             notify(f"Seurat uses {n_dims} dimensions, not {self.n_dims}, as the reference has no more.")
         ballot = Ballot.of(anchors, near.score(anchors, self.k_score), state["labels"], embedding, n_voters)
         chunks = np.array_split(embedding, -(-len(embedding) // _VOTING_CELLS))
-        votes = np.concatenate(list(query.spread(ballot.vote, chunks, "Weighing anchors")))
+        votes = np.concatenate(list(query.parallel_map(ballot.vote, chunks, "Weighing anchors")))
         distances = nearest(near.query, near.reference, self.k_anchor, query.n_threads)[1].mean(axis=1)
         return votes, distances, np.bincount(anchors.query, minlength=query.n_cells)
 

@@ -10,10 +10,10 @@ from scipy.sparse import csr_array
 
 from sclabel._classifiers.layout import Array, Layout, positions
 from sclabel._classifiers.learner import Examples, Learner, coarse, separating_genes
+from sclabel._classifiers.shares import calls_from_shares, shares_and_similarity, type_profiles
 from sclabel._classifiers.signacx.ensemble import OWN_ROWS, first_side, train_ensemble
 from sclabel._classifiers.signacx.type_tree import FIRST, SECOND, as_tree, split_types
 from sclabel._classifiers.spec import Reference, State
-from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, verdict
 from sclabel._kernels.decomposition import principal_axes, project, z_scaling
 from sclabel._kernels.group_stats import group_means
 from sclabel._kernels.neighbors import nearest
@@ -118,7 +118,7 @@ class SignacX(Learner):
         values.eliminate_zeros()
         learn = functools.partial(self._learn, values, unit_rows(values), sort_genes(values), examples.labels)
         tasks = list(zip(plan["splits"], rng.integers(2**32, size=len(plan["splits"])), strict=True))
-        decisions = list(threads.spread(learn, tasks, n_threads, "Training networks"))
+        decisions = list(threads.parallel_map(learn, tasks, n_threads, "Training networks"))
         return {
             "n_markers": np.array([len(markers) for markers, _ in decisions], dtype=np.int64),
             "markers": np.concatenate([np.zeros(0, np.int64), *(markers for markers, _ in decisions)]),
@@ -141,12 +141,12 @@ class SignacX(Learner):
         markers = np.split(state["markers"], np.cumsum(state["n_markers"]))[:-1]
         ensembles = np.split(state["ensembles"], np.cumsum(state["n_markers"] + OWN_ROWS))[:-1]
         share = functools.partial(_chances, state["splits"], list(map(_Decision, markers, ensembles)))
-        shares, likeness = shares_and_likeness(share, state, query)
-        filled = np.flatnonzero(~np.isnan(likeness[:, 0]))
+        shares, similarity = shares_and_similarity(share, state, query)
+        filled = np.flatnonzero(~np.isnan(similarity[:, 0]))
         if self.smooth and len(filled) > _NEIGHBOURS:
             cells = query.whole().take(filled)
             shares[filled] = _smoothed(shares[filled], cells.memo("signacx", lambda: _neighbours(cells)))
-        return verdict(shares, likeness)
+        return calls_from_shares(shares, similarity)
 
     def _learn(
         self, values: csr_array, unit: csr_array, genes: SortedRows, labels: Ints, task: tuple[Ints, int]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from sclabel._labels.parents import HierarchyLike, check_types, read_parents
-from sclabel._util.messages import some
+from sclabel._util.messages import quoted
 from sclabel._util.typing import Floats, Ints
 
 FIRST, SECOND = 1, -1
@@ -15,7 +15,7 @@ def as_tree(source: HierarchyLike) -> dict[str, str | None]:
     """Return each name's parent, refusing a hierarchy in which one has several."""
     parents = read_parents("tree", source)
     if several := [name for name, above in parents.items() if len(above) > 1]:
-        raise ValueError(f"tree gives {some(several)} more than one parent. Keep one for each.")
+        raise ValueError(f"tree gives {quoted(several)} more than one parent. Keep one for each.")
     named = source if isinstance(source, Mapping) else ()
     return {name: min(above, default=None) for name, above in parents.items() if above or name in named}
 

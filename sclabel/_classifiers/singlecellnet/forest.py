@@ -30,7 +30,7 @@ def grow_forest(features: Bools, classes: Ints, n_trees: int, rng: np.random.Gen
 
     sizes = np.bincount(np.arange(n_trees) // _TREES_PER_TASK).tolist()
     tasks = list(zip(sizes, rng.spawn(len(sizes)), strict=True))
-    return np.concatenate(list(threads.spread(grow, tasks, n_threads, "Growing trees")))
+    return np.concatenate(list(threads.parallel_map(grow, tasks, n_threads, "Growing trees")))
 
 
 def grow_tree(features: Ints, classes: Ints, draws: Ints, n_tried: int, rng: np.random.Generator) -> Ints:

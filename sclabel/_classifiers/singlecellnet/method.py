@@ -9,9 +9,9 @@ from scipy.sparse import csr_array
 
 from sclabel._classifiers.layout import Array, Layout, positions
 from sclabel._classifiers.learner import Examples, Learner
+from sclabel._classifiers.shares import calls_from_shares, shares_and_similarity, type_profiles
 from sclabel._classifiers.singlecellnet.forest import count_votes, grow_forest
 from sclabel._classifiers.spec import Reference, State
-from sclabel._classifiers.verdict import shares_and_likeness, type_profiles, verdict
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._util.jit import jit
@@ -121,8 +121,8 @@ class SingleCellNet(Learner):
     def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
         """Return each type's share of the votes."""
         share = functools.partial(_vote_shares, state["forest"], state["pairs"], len(state["correlations"]) + 1)
-        shares, likeness = shares_and_likeness(share, state, query)
-        calls, random = verdict(shares[:, :-1], likeness), shares[:, -1]
+        shares, similarity = shares_and_similarity(share, state, query)
+        calls, random = calls_from_shares(shares[:, :-1], similarity), shares[:, -1]
         return replace(calls, novelty=random, novel=(calls.best != NO_TYPE) & (random > calls.confidence))
 
 

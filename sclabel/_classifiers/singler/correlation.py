@@ -36,7 +36,7 @@ class _Ranked(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Profiles:
+class RankedProfiles:
     """Rows without negative values, in groups, prepared for being correlated with many cells.
 
     As in SingleR, a constant row correlates 0.5 with others, and 1 with another constant row.
@@ -49,11 +49,11 @@ class Profiles:
     squares: Floats
 
     @staticmethod
-    def of(matrix: csr_array, sizes: Ints) -> "Profiles":
+    def of(matrix: csr_array, sizes: Ints) -> "RankedProfiles":
         """Prepare rows that are ordered by group. No group is empty."""
         ranked = _rank(matrix, matrix.shape[1])
         centred = _centre(ranked.above_zero) if np.prod(matrix.shape) <= _MAX_DENSE_VALUES else None
-        return Profiles(sort_rows(matrix), np.concatenate([[0], np.cumsum(sizes)]), centred, ranked.squares)
+        return RankedProfiles(sort_rows(matrix), np.concatenate([[0], np.cumsum(sizes)]), centred, ranked.squares)
 
     def quantiles(self, cells: csr_array, quantile: float) -> Floats:
         """Return cells x groups: the quantile of each cell's correlations with the group's rows."""

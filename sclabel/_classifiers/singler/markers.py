@@ -55,7 +55,7 @@ def _collect(choose: Callable[[range], Ints], cells: Cells, n_types: int) -> Int
     """Gather the tables of pairs x markers that `choose` makes for a few types at a time."""
     step = max(1, _TESTS_AT_ONCE // (n_types * cells.n_genes))
     parts = [range(start, min(start + step, n_types)) for start in range(0, n_types, step)]
-    table = np.concatenate(list(cells.spread(choose, parts, "Choosing markers")))
+    table = np.concatenate(list(cells.parallel_map(choose, parts, "Choosing markers")))
     pairs, places = np.nonzero(table != _NO_GENE)
     return np.column_stack([*np.divmod(pairs, n_types), table[pairs, places]])
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._classifiers.layout import Array, Layout, labelled_cells, positions
-from sclabel._classifiers.singler.correlation import Profiles
+from sclabel._classifiers.singler.correlation import RankedProfiles
 from sclabel._classifiers.singler.markers import marker_memory, pairwise_markers
 from sclabel._classifiers.spec import Classifier, Reference, State, pack, unpack
 from sclabel._matrix.cells import Cells
@@ -160,9 +160,9 @@ class _Source(NamedTuple):
     """Its own markers, among those of all sources."""
     markers: Ints
     """Rows of (group, other group, place in `columns`)."""
-    profiles: Profiles
+    profiles: RankedProfiles
     """On `columns`."""
-    wide_profiles: Profiles
+    wide_profiles: RankedProfiles
     """On the markers of all sources."""
 
     @staticmethod
@@ -172,8 +172,8 @@ class _Source(NamedTuple):
         values = values[rows[np.argsort(state["labels"][rows], kind="stable")]]
         markers = np.ascontiguousarray(state["markers"][state["markers"][:, 0] == source, 1:])
         columns, markers[:, 2] = np.unique(markers[:, 2], return_inverse=True)
-        wide = Profiles.of(values, sizes)
-        own = wide if len(columns) == values.shape[1] else Profiles.of(values[:, columns], sizes)
+        wide = RankedProfiles.of(values, sizes)
+        own = wide if len(columns) == values.shape[1] else RankedProfiles.of(values[:, columns], sizes)
         return _Source(types, columns, markers, own, wide)
 
     def genes_between(self, first: Bools, second: Bools) -> Bools:

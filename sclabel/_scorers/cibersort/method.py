@@ -85,7 +85,9 @@ class Cibersort(Scorer):
         distinct, places = np.unique(drawn, return_inverse=True)
         shuffled = rng.permuted(rows.take(distinct).dense()[places], axis=1)
         blocks = [shuffled[at : at + size] for at in range(0, len(shuffled), size)]
-        null = np.concatenate(list(rows.spread(lambda block: _deconvolve(profiles, block)[1], blocks, "Permuting")))
+        null = np.concatenate(
+            list(rows.parallel_map(lambda block: _deconvolve(profiles, block)[1], blocks, "Permuting"))
+        )
         return np.sort(null[~np.isnan(null)])
 
 

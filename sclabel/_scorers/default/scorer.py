@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from sclabel._kernels.group_stats import group_stats
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import Calls
-from sclabel._scorers.calling import rows_per_block
+from sclabel._scorers.best_set import rows_per_block
 from sclabel._scorers.default.contrast import Contrast, Profiles, loadings_of
 from sclabel._scorers.default.pools import Pools, are_cells
 from sclabel._scorers.default.verdict import Judge, Verdict
@@ -55,7 +55,7 @@ class MarkerDefault(Scorer):
         query, max_rows = group_stats(rows, np.zeros(rows.n_cells, dtype=np.intp), 1), rows_per_block(sets)
         means, pools = query.means[0, genes], None
         if are_cells(query):
-            markers = markers.gathered()
+            markers = markers.copy_if_small()
             pools = Pools.of(markers, means, query.variances[0, genes], loadings, max_rows)
             profiles = pools.profiles
         else:

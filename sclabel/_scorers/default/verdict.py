@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._results.calls import NO_TYPE
-from sclabel._scorers.calling import mean_over_markers
+from sclabel._scorers.best_set import mean_over_markers
 from sclabel._util.typing import Bools, Floats, Ints
 
 Verdict = tuple[Floats, Ints, Floats, Floats, Bools, Bools]

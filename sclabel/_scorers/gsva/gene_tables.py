@@ -97,7 +97,9 @@ def _run_pass(
         entries = slice(ends[0], ends[-1])
         return statistic(csr_array((data[entries], rows[entries], ends - ends[0]), (len(ends) - 1, cells.n_cells)))
 
-    return cells.spread(run, _spans(n_stored, max(_TASK_VALUES, _MIN_TASK_GENES * cells.n_cells)), "Fitting genes")
+    return cells.parallel_map(
+        run, _spans(n_stored, max(_TASK_VALUES, _MIN_TASK_GENES * cells.n_cells)), "Fitting genes"
+    )
 
 
 def _extend(array: Floats, more: Floats) -> None:

@@ -17,7 +17,7 @@ from sclabel._scorers.gsva.local_fdr import local_fdr
 from sclabel._scorers.gsva.running_sum import farther_extreme, walk_extremes
 from sclabel._scorers.hits import MAX_EXPONENT, block_rows, listed_members
 from sclabel._scorers.spec import GeneSets, Replicates, ReplicateScorer, Scorer, Scores
-from sclabel._util.messages import notify, some, warn
+from sclabel._util.messages import notify, quoted, warn
 from sclabel._util.options import check_choice, check_range
 from sclabel._util.typing import Bools, Floats, Ints
 
@@ -100,7 +100,7 @@ class GSVA(Scorer):
                 "Score more cells or clusters together, or use a method that scores each alone, such as 'ucell'."
             )
         if len(constant_markers):
-            notify(f"GSVA leaves out markers that do not vary {where}: {some(rows.genes[constant_markers])}.")
+            notify(f"GSVA leaves out markers that do not vary {where}: {quoted(rows.genes[constant_markers])}.")
         if rows.n_cells == 2:
             warn("With two rows, GSVA sees only which is higher in each gene. Score more together, or use 'ucell'.")
 

@@ -18,7 +18,7 @@ _HUGE = 1e300
 """Stands for an infinite score, so that differences stay defined."""
 
 
-def call(scorer: Scorer, rows: Cells, sets: GeneSets, rng: np.random.Generator) -> Calls:
+def call_best_set(scorer: Scorer, rows: Cells, sets: GeneSets, rng: np.random.Generator) -> Calls:
     """Score the rows and name each one's best set. The scores and details are the scorer's, unchanged."""
     scores = scorer.score(rows, sets, rng)
     if scores.calls is not None:

@@ -22,7 +22,7 @@ ALL_TYPES = ""
 
 
 @dataclass(frozen=True)
-class Judge:
+class Evaluator:
     """The truth about each cell. Cells whose truth is ``MISSING`` are not judged."""
 
     truth: Groups

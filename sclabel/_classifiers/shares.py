@@ -15,16 +15,16 @@ from sclabel._util.typing import Floats
 
 _CLEAR_ODDS = 1.5
 """The best type must have this many times the runner-up's share: 60 to 40. Odds do not shrink with more types."""
-_LEAST_LIKENESS = 0.1
+_LEAST_SIMILARITY = 0.1
 """A cell with less of what marks its type, as a share of what the type's own cells have, is novel."""
 _NOTHING = 1e-6
 """What is left of a unit vector by rounding alone."""
 
 
 def type_profiles(examples: Examples) -> State:
-    """Return the arrays by which `shares_and_likeness` compares a cell with each type.
+    """Return the arrays by which `shares_and_similarity` compares a cell with each type.
 
-    Likeness is the cell's correlation with the type's mean, once what all types have in common is taken out of both,
+    Similarity is the cell's correlation with the type's mean, once what all types have in common is taken out of both,
     as a share of the median for the type's own cells.
     """
     values, labels = unit_rows(examples.values), examples.labels
@@ -34,39 +34,39 @@ def type_profiles(examples: Examples) -> State:
     average = means.mean(axis=0) * (len(means) > 1)  # A lone type would have nothing left.
     common = _unit_columns(np.column_stack([np.ones_like(average), average]))
     profiles = np.hstack([common, _unit_columns(means.T - common @ (means @ common).T)])
-    own = np.nan_to_num(_likeness(profiles, values)[np.arange(len(labels)), labels])
+    own = np.nan_to_num(_similarity(profiles, values)[np.arange(len(labels)), labels])
     profiles[:, 2:] /= np.maximum([np.median(own[labels == label]) for label in range(len(means))], _NOTHING)
     return {"profiles": np.ascontiguousarray(profiles)}
 
 
-def shares_and_likeness(
+def shares_and_similarity(
     share: Callable[[csr_array], Floats], state: State, query: Cells, max_rows: int | None = None
 ) -> tuple[Floats, Floats]:
-    """Return ``share(block)`` and the likeness to each type, which is NaN for an empty cell, in one pass."""
+    """Return ``share(block)`` and the similarity to each type, which is NaN for an empty cell, in one pass."""
     return query.stack(functools.partial(_both, share, state["profiles"]), max_rows=max_rows)
 
 
-def verdict(shares: Floats, likeness: Floats) -> Calls:
+def calls_from_shares(shares: Floats, similarity: Floats) -> Calls:
     """Name each cell's type of largest share, which is its confidence."""
     best = shares.argmax(axis=1)
     rows = np.arange(len(best))
-    empty = np.isnan(likeness[:, 0])
-    top, fit = shares[rows, best], np.nan_to_num(likeness[rows, best])
+    empty = np.isnan(similarity[:, 0])
+    top, fit = shares[rows, best], np.nan_to_num(similarity[rows, best])
     return Calls(
         scores=shares,
         best=np.where(empty, NO_TYPE, best),
         confidence=np.where(empty, 0, top).clip(0, 1),
         novelty=1 - fit,
         ambiguous=(_CLEAR_ODDS * shares >= top[:, None]).sum(axis=1) > 1,
-        novel=~empty & (fit < _LEAST_LIKENESS),
+        novel=~empty & (fit < _LEAST_SIMILARITY),
     )
 
 
 def _both(share: Callable[[csr_array], Floats], profiles: Floats, block: csr_array) -> tuple[Floats, Floats]:
-    return share(block).astype(np.float32), _likeness(profiles, unit_rows(block)).astype(np.float32)
+    return share(block).astype(np.float32), _similarity(profiles, unit_rows(block)).astype(np.float32)
 
 
-def _likeness(profiles: Floats, unit: csr_array) -> Floats:
+def _similarity(profiles: Floats, unit: csr_array) -> Floats:
     products = times(unit, profiles)
     left = np.sqrt(np.maximum(1 - products[:, 0] ** 2 - products[:, 1] ** 2, _NOTHING))
     left[np.diff(unit.indptr) == 0] = np.nan

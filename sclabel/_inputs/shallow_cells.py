@@ -64,8 +64,8 @@ def fewest_genes(n_genes: int) -> int:
 
 def too_few_genes(detected: Ints, n_genes: int, usual: float) -> Bools:
     """Flag nearly empty cells, and those far shallower than `usual`. `detected` is from ``Cells.detected``."""
-    in_play, in_all = detected.T
-    return (in_play < fewest_genes(n_genes)) | ((in_play < _SHALLOW * usual) & (in_all < ENOUGH_GENES))
+    in_use, in_all = detected.T
+    return (in_use < fewest_genes(n_genes)) | ((in_use < _SHALLOW * usual) & (in_all < ENOUGH_GENES))
 
 
 def unnamed_rows(screened: Sequence[Screened], n_rows: int) -> Bools:
@@ -77,7 +77,7 @@ def unnamed_rows(screened: Sequence[Screened], n_rows: int) -> Bools:
 
 
 def without_empty(calls: Calls, cells: Cells) -> Calls:
-    """Take back the best type of cells that have no gene in play, since any method's choice for them is arbitrary."""
+    """Take back the best type of cells that have no gene in use, since any method's choice for them is arbitrary."""
     return replace(calls, best=np.where(cells.detected()[:, 0] == 0, NO_TYPE, calls.best))
 
 
