@@ -17,9 +17,9 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from sclabel._classifiers.learner import thin_large_types
 from sclabel._classifiers.spec import Reference
 from sclabel._inputs.pairing import pair
+from sclabel._kernels.sampling import thin_large_types
 from sclabel._matrix.cells import Cells
 from sclabel._matrix.scale import Values
 

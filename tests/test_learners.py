@@ -16,8 +16,9 @@ from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import SVC
 
 from sclabel._classifiers.itclust import training as itclust_training
-from sclabel._classifiers.learner import separating_genes, thin_large_types
+from sclabel._classifiers.learner import separating_genes
 from sclabel._classifiers.spec import Reference
+from sclabel._kernels.sampling import thin_large_types
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import NO_TYPE
 from sclabel.methods import Estimator, ItClust, Logistic, SignacX, SingleCellNet

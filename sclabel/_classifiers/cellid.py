@@ -81,7 +81,7 @@ class CelliDTransfer(SignatureOptions, Classifier):
         known = state["varies"][genes]
         sets = Signatures.of(state["places"], state["gene_places"][genes[known]], self.n_features, query).members()
         sets = csr_array((sets.data, np.flatnonzero(known)[sets.indices], sets.indptr), (sets.shape[0], len(genes)))
-        return match(signatures, sets[:, varies], state["starts"], query)
+        return Calls(*match(signatures, sets[:, varies], state["starts"], query))
 
     def _own_signatures(self, query: Cells) -> tuple[Ints, Bools, Signatures]:
         genes = variable_genes(query, self.n_genes)

@@ -11,7 +11,8 @@ from sclabel._classifiers.aggregates import Aggregates
 from sclabel._classifiers.layout import Array, Layout, check_arrays, labelled_cells
 from sclabel._classifiers.simulation import draw_cells
 from sclabel._classifiers.spec import Classifier, Reference, State, unpack
-from sclabel._kernels.group_stats import group_stats
+from sclabel._kernels.group_stats import group_stats, nearest_groups
+from sclabel._kernels.sampling import thin_large_types
 from sclabel._matrix.cells import Cells
 from sclabel._matrix.scale import TOTAL
 from sclabel._util.options import check_count
@@ -134,10 +135,7 @@ def separating_genes(reference: Reference, n_genes: int) -> Ints:
     effects = stats.means / np.sqrt(stats.variances.mean(axis=0) + _DEVIATION_FLOOR**2)
     if len(effects) > 1:
         effects -= effects.mean(axis=0)
-        products = effects @ effects.T
-        distances = products.diagonal() - 2 * products
-        np.fill_diagonal(distances, np.inf)
-        effects = np.vstack([effects, effects - effects[distances.argmin(axis=1)]])
+        effects = np.vstack([effects, effects - effects[nearest_groups(effects, 1)[:, 0]]])
     turns = np.argsort(-effects, axis=1, kind="stable")[:, :n_genes].T.ravel()
     genes, first_turn = np.unique(turns, return_index=True)
     return np.sort(genes[np.argsort(first_turn)[:n_genes]])
@@ -156,11 +154,3 @@ def _as_single_cells(reference: Reference, rng: np.random.Generator) -> Referenc
     counts.data *= np.repeat(np.resize(TOTAL / depths, len(drawn)), np.diff(counts.indptr))
     cells, labels = Cells.of(counts.log1p(), n_threads=reference.cells.n_threads).on("log"), reference.labels[drawn]
     return Reference(cells, labels, reference.types, np.zeros_like(labels), bulk=False)
-
-
-def thin_large_types(labels: Ints, max_cells: int, rng: np.random.Generator) -> Ints:
-    """Return `max_cells` ascending rows, or one per type if that is more. The smallest types keep all their cells."""
-    by_type = np.lexsort((rng.random(len(labels)), labels))
-    sizes = np.bincount(labels)
-    turns = np.arange(len(labels)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return np.sort(by_type[np.argsort(turns, kind="stable")[: max(max_cells, len(sizes))]])

@@ -11,13 +11,13 @@ from sclabel._evaluation.evaluator import Evaluator
 from sclabel._evaluation.experiments import subset_reference, try_run
 from sclabel._inputs.pairing import MatchedBlock, QueryCells
 from sclabel._inputs.shallow_cells import Screened, too_few_genes
+from sclabel._kernels.sampling import random_ranks
 from sclabel._labels.columns import MISSING, Groups
 from sclabel._model.profile import Profile
 from sclabel._results.labels import Labels
 from sclabel._util.messages import quoted, warn
 from sclabel._util.threads import progress
 from sclabel._util.typing import Ints
-from sclabel._workflows.bootstrap import draw_order
 from sclabel._workflows.classify import classify
 
 RECALL = "recall: "
@@ -47,7 +47,7 @@ def folds_by_batch(batches: Ints, n_folds: int) -> Ints:
 
 def folds_at_random(labels: Ints, n_folds: int, seed: int) -> Ints:
     """Return each cell's fold, dealing the cells of each type out in turn."""
-    return (draw_order(labels, np.random.default_rng(seed)) + labels) % n_folds
+    return (random_ranks(labels, np.random.default_rng(seed)) + labels) % n_folds
 
 
 def hold_out(reference: Reference, fold_of: Ints, batches: Ints | None) -> list[Fold]:

@@ -22,6 +22,7 @@ from sclabel._evaluation.experiments import (
 from sclabel._evaluation.truth import open_truth
 from sclabel._inputs.pairing import Genes, Pairing, Query, pair
 from sclabel._inputs.reference import LabelColumns, References
+from sclabel._kernels.sampling import random_ranks
 from sclabel._labels.columns import Groups, obs_groups
 from sclabel._labels.groups import Rename, renamed
 from sclabel._labels.hierarchy import HierarchyLike
@@ -31,7 +32,7 @@ from sclabel._results.write import write_entry
 from sclabel._util.messages import collect_messages
 from sclabel._util.options import check_count
 from sclabel._util.typing import Ints, Orthologs
-from sclabel._workflows.bootstrap import bootstrap, draw_order
+from sclabel._workflows.bootstrap import bootstrap
 from sclabel._workflows.classify import Seed, classify, draw_seed, pearson_variances
 
 ALL_SOURCES = "all"
@@ -116,7 +117,7 @@ def plan(
             yield Design(rows, [setting("full", largest, 0), *idle])
             yield from (Design(rows, [setting("bootstrap", largest, r)], seed + r) for r in range(n_votes))
     for repeat in range(n_repeats):
-        places = draw_order(reference.labels, np.random.default_rng(seed + repeat))
+        places = random_ranks(reference.labels, np.random.default_rng(seed + repeat))
         for cap in caps:
             if cap < reference.sizes.max():
                 yield Design(np.flatnonzero(places < cap), [_setting(ALL_SOURCES, "capped", cap, repeat)])

@@ -17,9 +17,3 @@ def log_benjamini_hochberg(log_pvalues: Floats, n_tests: int | None = None) -> F
     lowest_beyond = np.fmin.accumulate(ordered[..., ::-1], axis=-1)[..., ::-1]
     np.put_along_axis(ordered, order, np.minimum(lowest_beyond, 0), axis=-1)
     return ordered
-
-
-def benjamini_hochberg(pvalues: Floats, n_tests: int | None = None) -> Floats:
-    """Like :func:`log_benjamini_hochberg`, for plain p-values."""
-    with np.errstate(divide="ignore"):
-        return np.exp(log_benjamini_hochberg(np.log(pvalues), n_tests))

@@ -46,6 +46,14 @@ def group_stats(cells: Cells, groups: Ints, n_groups: int) -> GroupStats:
     return GroupStats(sizes, means, variances, sums[..., 2] / n)
 
 
+def nearest_groups(profiles: Floats, n: int) -> Ints:
+    """Return each row's `n` nearest other rows, nearest first: the types that a type is most easily confused with."""
+    products = profiles @ profiles.T
+    distances = products.diagonal() - 2 * products
+    np.fill_diagonal(distances, np.inf)
+    return np.argsort(distances, axis=1, kind="stable")[:, : min(n, len(profiles) - 1)]
+
+
 def add_moments(total: Floats, block: csr_array, groups: Ints) -> None:
     """Add to groups x genes x 2 or 3: the values, their squares and, if there is room, their number."""
     _add_block(total, block, groups, moments=True)

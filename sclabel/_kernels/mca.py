@@ -13,7 +13,6 @@ from sclabel._kernels.fdr import log_benjamini_hochberg
 from sclabel._kernels.group_stats import group_means
 from sclabel._kernels.hypergeometric import log_upper_tail
 from sclabel._matrix.cells import Cells
-from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._util.options import check_count
 from sclabel._util.typing import Bools, Floats, Ints
 
@@ -93,7 +92,19 @@ class Signatures(NamedTuple):
         return csr_array(np.unpackbits(self.bits, axis=1, count=self.n_genes))
 
 
-def match(signatures: Signatures, sets: csr_array, starts: Ints, cells: Cells) -> Calls:
+class Matches(NamedTuple):
+    """Each row's best-matching type. The fields are the first of ``Calls``, in the same order."""
+
+    scores: Floats
+    best: Ints
+    """-1 where no set overlaps the signature."""
+    confidence: Floats
+    novelty: Floats
+    ambiguous: Bools
+    novel: Bools
+
+
+def match(signatures: Signatures, sets: csr_array, starts: Ints, cells: Cells) -> Matches:
     """Test each signature against each set (sets x genes), and call the type of the best.
 
     A type's sets are consecutive, from its entry in `starts`. It scores -log10 of their smallest adjusted p-value.
@@ -103,15 +114,14 @@ def match(signatures: Signatures, sets: csr_array, starts: Ints, cells: Cells) -
     tails = log_upper_tail(np.arange(signatures.size + 1), signatures.n_genes, sizes[:, None], signatures.size)
     tails[sizes == 0] = np.nan  # A set without genes is no test.
     test = functools.partial(_test, sets, tails, size_of, starts)
-    calls = Calls.concatenate(
-        list(cells.parallel_map(test, _chunks(signatures.bits, max(sets.shape)), "Testing signatures"))
-    )
+    parts = cells.parallel_map(test, _chunks(signatures.bits, max(sets.shape)), "Testing signatures")
+    matches = Matches(*map(np.concatenate, zip(*parts, strict=True)))
     empty = cells.detected()[:, 1] == 0
-    calls.best[empty], calls.confidence[empty] = NO_TYPE, 0
-    return calls
+    matches.best[empty], matches.confidence[empty] = -1, 0
+    return matches
 
 
-def _test(sets: csr_array, tails: Floats, size_of: Ints, starts: Ints, bits: NDArray[np.uint8]) -> Calls:
+def _test(sets: csr_array, tails: Floats, size_of: Ints, starts: Ints, bits: NDArray[np.uint8]) -> Matches:
     overlaps = sets @ np.unpackbits(np.ascontiguousarray(bits.T), axis=0, count=sets.shape[1])
     log_p = tails[size_of, overlaps.T]
     scores, raw = (
@@ -121,9 +131,9 @@ def _test(sets: csr_array, tails: Floats, size_of: Ints, starts: Ints, bits: NDA
     raw = np.nan_to_num(raw)
     second, first = np.sort(np.pad(raw, ((0, 0), (1, 0))), axis=1)[:, -2:].T
     top = np.nan_to_num(scores).max(axis=1)
-    return Calls(
+    return Matches(
         scores=scores.astype(np.float32),
-        best=np.where(first > 0, raw.argmax(axis=1), NO_TYPE),
+        best=np.where(first > 0, raw.argmax(axis=1), -1),
         confidence=(first - second) / (first + _LEAST_SCORE),
         novelty=_LEAST_SCORE / (top + _LEAST_SCORE),
         ambiguous=first == second,

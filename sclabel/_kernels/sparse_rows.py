@@ -1,4 +1,4 @@
-"""Lengths of sparse rows, and their products with a narrow matrix."""
+"""Norms of sparse rows, and their products with a narrow matrix."""
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -29,16 +29,16 @@ def times_sparse(block: csr_array, other: csr_array) -> Floats:
     return product
 
 
-def row_lengths(block: csr_array, n_columns: int | None = None) -> Floats:
-    """Return each row's Euclidean length, on its first `n_columns` if given."""
-    lengths = np.empty(block.shape[0])
-    _fill_lengths(*_arrays(block, block.dtype), block.shape[1] if n_columns is None else n_columns, lengths)
-    return lengths
+def row_norms(block: csr_array) -> Floats:
+    """Return each row's Euclidean norm."""
+    norms = np.empty(block.shape[0])
+    _fill_norms(block.data, block.indptr.astype(np.uint64), norms)
+    return norms
 
 
 def unit_rows(block: csr_array, dtype: DTypeLike = np.float64) -> csr_array:
     """Return the rows at unit length, which takes out most of a cell's depth. They share the block's indices."""
-    values = np.divide(block.data, np.repeat(row_lengths(block).astype(dtype), np.diff(block.indptr)), dtype=dtype)
+    values = np.divide(block.data, np.repeat(row_norms(block).astype(dtype), np.diff(block.indptr)), dtype=dtype)
     return csr_array((values, block.indices, block.indptr), shape=block.shape)
 
 
@@ -85,9 +85,9 @@ def _times_sparse(
 
 
 @jit_unordered
-def _fill_lengths(data: Floats, indices: Ints, indptr: Ints, n_columns: int, lengths: Floats) -> None:
-    for row in range(len(lengths)):
+def _fill_norms(data: Floats, indptr: Ints, norms: Floats) -> None:
+    for row in range(len(norms)):
         squares = 0.0
         for at in range(indptr[row], indptr[row + 1]):
-            squares += np.float64(data[at]) ** 2 * (indices[at] < n_columns)
-        lengths[row] = np.sqrt(squares)
+            squares += np.float64(data[at]) ** 2
+        norms[row] = np.sqrt(squares)

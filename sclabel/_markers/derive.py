@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sclabel._kernels.group_stats import nearest_groups
 from sclabel._util.typing import Floats, Ints
 
 VARIANCE_FLOOR = 0.25
@@ -29,7 +30,7 @@ def choose_markers(sizes: Ints, means: Floats, variances: Floats, n_genes: int) 
     n_others = len(sizes) - 1
     total, total_error = means.sum(axis=0), errors.sum(axis=0)
     markers: list[Ints] = []
-    for own, rivals in enumerate(_rivals(means)):
+    for own, rivals in enumerate(np.sort(nearest_groups(means, MAX_RIVALS), axis=1)):
         excess = means[own] - (total - means[own]) / n_others
         error = errors[own] + np.maximum(total_error - errors[own], 0) / n_others**2
         raised = np.flatnonzero(excess > MIN_Z * np.sqrt(error) + _ROUNDING)
@@ -38,14 +39,6 @@ def choose_markers(sizes: Ints, means: Floats, variances: Floats, n_genes: int) 
         shortlist = _shortlist(effects, CANDIDATES_PER_RIVAL * n_genes)
         markers.append(raised[shortlist[_cover(effects[:, shortlist], n_genes)]])
     return markers
-
-
-def _rivals(means: Floats) -> Ints:
-    """Return, for each type, the nearest other types."""
-    products = means @ means.T
-    distances = np.diag(products) - 2 * products
-    np.fill_diagonal(distances, np.inf)
-    return np.sort(np.argsort(distances, axis=1, kind="stable")[:, : min(MAX_RIVALS, len(means) - 1)], axis=1)
 
 
 def _effects(means: Floats, variances: Floats, errors: Floats) -> Floats:

@@ -194,10 +194,6 @@ class Cells:
             return self
         return self._copy()
 
-    def copy_unless_sparse(self) -> "Cells":
-        """Copy a sample of cells that is dense or not in memory, so that several passes fetch it only once."""
-        return self if all(sparse.issparse(old.matrix) for old in self.sources) else self._copy()
-
     def detected(self) -> Ints:
         """Return rows x 2: the number of genes detected among those in use, and among all."""
         if any((source.detected[source.rows, 0] < 0).any() for source in self.sources):

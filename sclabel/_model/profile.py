@@ -7,6 +7,7 @@ import numpy as np
 from sclabel._classifiers.layout import Array, Layout, positions
 from sclabel._classifiers.spec import Reference
 from sclabel._kernels.group_stats import group_stats
+from sclabel._kernels.sampling import evenly_spaced
 from sclabel._util.typing import Bools, Floats, Ints
 
 N_MARKERS = 20
@@ -25,8 +26,7 @@ class Profile:
     @staticmethod
     def of(reference: Reference) -> "Profile":
         """Measure a few evenly spaced cells of each type."""
-        by_type = np.split(np.argsort(reference.labels, kind="stable"), np.cumsum(reference.sizes)[:-1])
-        sample = reference.take(np.sort(np.concatenate([r[:: -(-len(r) // _CELLS_PER_TYPE)] for r in by_type])))
+        sample = reference.take(evenly_spaced(reference.labels, _CELLS_PER_TYPE))
         stats = group_stats(sample.cells, sample.labels, len(reference.types))
         detection = np.average(stats.detection, axis=0, weights=reference.sizes) * (not reference.bulk)
         others = (stats.means.sum(axis=0) - stats.means) / max(1, len(reference.types) - 1)

@@ -8,6 +8,7 @@ import numpy as np
 from sclabel._kernels.mca import MCA, SignatureOptions, Signatures, match
 from sclabel._kernels.variable_genes import variable_genes
 from sclabel._matrix.cells import Cells
+from sclabel._results.calls import Calls
 from sclabel._scorers.spec import GeneSets, Scorer, Scores
 
 
@@ -25,5 +26,5 @@ class CelliDMarkers(SignatureOptions, Scorer):
         genes = np.union1d(active, members.indices)
         space = MCA.of(rows.select(genes), np.searchsorted(genes, active), self.n_dims)
         signatures = Signatures.of(space.cells, space.genes[space.varies], self.n_features, rows)
-        calls = match(signatures, members[:, genes[space.varies]], np.arange(sets.n_sets), rows)
+        calls = Calls(*match(signatures, members[:, genes[space.varies]], np.arange(sets.n_sets), rows))
         return Scores(calls.scores, calls=calls)

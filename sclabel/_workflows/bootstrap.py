@@ -9,6 +9,7 @@ from anndata import AnnData
 from sclabel._classifiers.spec import Classifier, Reference
 from sclabel._inputs.pairing import Genes, pair
 from sclabel._inputs.reference import LabelColumns, References
+from sclabel._kernels.sampling import random_ranks
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._util.messages import collect_messages
@@ -61,14 +62,6 @@ def run_bootstrap(
     destination.write(calls, pairing.query, pairing.reference.types, classifier, params)
 
 
-def draw_order(labels: Ints, rng: np.random.Generator) -> Ints:
-    """Give each cell a random place within its type. Those placed below a cap form the subset, so subsets nest."""
-    order = np.lexsort((rng.permutation(len(labels)), labels))
-    places = np.empty(len(labels), dtype=np.int64)
-    places[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
-    return places
-
-
 def bootstrap_caps(sizes: Ints, max_cells: int | None = None) -> Ints:
     """Return the distinct type sizes, with `max_cells` in place of all larger ones."""
     return np.unique(sizes if max_cells is None else np.minimum(sizes, max_cells))
@@ -87,7 +80,7 @@ def bootstrap(
 ) -> Calls:
     """Run a method on one subset of the reference for each cap, and vote."""
     caps = bootstrap_caps(reference.sizes, max_cells)[::-1]  # The longest run first, so that the threads end together.
-    places = draw_order(reference.labels, np.random.default_rng([seed, 2]))
+    places = random_ranks(reference.labels, np.random.default_rng([seed, 2]))
 
     def run(cap: int) -> Calls:
         subset = reference.take(np.flatnonzero(places < cap))

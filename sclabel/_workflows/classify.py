@@ -1,6 +1,6 @@
 """Running a transfer method on checked arrays: what every call, bootstrap and benchmark has in common."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
@@ -26,21 +26,6 @@ _THETA = 200.0
 """The dispersion with which Mölbert & Haghverdi 2023 choose genes."""
 
 
-@dataclass(frozen=True)
-class Fitted:
-    """A method with what it learnt."""
-
-    method: Classifier
-    state: State
-    columns: Ints
-    """The reference's columns that the method was given, to which ``state["genes"]`` refers."""
-
-    @property
-    def genes(self) -> Ints:
-        """The reference's columns that the method reads."""
-        return self.columns[self.state["genes"]]
-
-
 def as_classifier(method: Method) -> Classifier:
     """Resolve a name, an options class or a scikit-learn classifier."""
     if not isinstance(method, str | Classifier | type) and hasattr(method, "fit") and hasattr(method, "predict"):
@@ -55,9 +40,14 @@ def draw_seed(rng: Seed) -> int:
     return int(np.random.default_rng(rng).integers(2**31))
 
 
-def fit(method: Classifier, reference: Reference, seed: int, n_genes: int | None = None) -> Fitted:
-    """Fit on all of the reference's genes, or on its `n_genes` of largest Pearson-residual variance."""
-    cells = reference.cells
+def fit(
+    method: Classifier, reference: Reference, seed: int, n_genes: int | None = None, allowed: Ints | None = None
+) -> State:
+    """Fit on the `allowed` columns (by default all), or on the `n_genes` of them whose Pearson residuals vary most.
+
+    ``state["genes"]`` are columns of `reference`, whichever genes the method was given and in whatever order.
+    """
+    cells = reference.cells if allowed is None else reference.cells.select(allowed)
     columns = np.argsort(cells.genes.astype(str), kind="stable")
     if n_genes is not None and n_genes < cells.n_genes:
         variances = pearson_variances(cells)
@@ -71,7 +61,7 @@ def fit(method: Classifier, reference: Reference, seed: int, n_genes: int | None
     require_memory(method.fit_memory(reference), what, "Use broader types, fewer genes (genes=2000) or another method.")
     with limit_blas(cells.n_threads):
         state = method.fit(reference, np.random.default_rng([seed, 0]))
-    return Fitted(method, state, columns)
+    return state | {"genes": (columns if allowed is None else allowed[columns])[state["genes"]]}
 
 
 def pearson_variances(cells: Cells) -> Floats:
@@ -99,5 +89,5 @@ def classify(
     n_genes: int | None = None,
 ) -> Calls:
     """Fit, and label a query that has the same columns as the reference."""
-    fitted = fit(method, reference, seed, n_genes)
-    return predict(method, fitted.state, query.select(fitted.genes), seed, batches)
+    state = fit(method, reference, seed, n_genes)
+    return predict(method, state, query.select(state["genes"]), seed, batches)

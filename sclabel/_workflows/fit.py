@@ -1,7 +1,5 @@
 """From a labelled reference to a model."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from sclabel._classifiers.default import Default
@@ -36,9 +34,7 @@ def fit_model(
     classifier = classify.as_classifier(method)
     opened = prepare_reference(reference, labels, layer=layer, n_jobs=n_jobs, orthologs=orthologs)
     columns, n_genes = choose_genes(opened, genes, np.arange(len(opened.var)))
-    chosen = replace(opened.reference, cells=opened.reference.cells.select(columns))
-    fitted = classify.fit(classifier, chosen, classify.draw_seed(rng), n_genes)
-    state = fitted.state | {"genes": columns[fitted.genes]}
+    state = classify.fit(classifier, opened.reference, classify.draw_seed(rng), n_genes, columns)
     default_state = None if isinstance(classifier, Default) else quick_default(opened.reference)
     profile = Profile.of(opened.reference)
-    return Model(classifier, chosen.types, opened.var, state, profile, opened.info | notes, default_state)
+    return Model(classifier, opened.reference.types, opened.var, state, profile, opened.info | notes, default_state)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from sclabel._classifiers.default import Default
-from sclabel._classifiers.learner import thin_large_types
 from sclabel._classifiers.spec import Reference, State
 from sclabel._kernels.group_stats import group_means
+from sclabel._kernels.sampling import thin_large_types
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._results.record import ReferenceFit
@@ -40,10 +40,9 @@ def fit_of_sample(state: State, cells: Cells) -> ReferenceFit:
 
 
 def quick_default(reference: Reference) -> State:
-    """Fit the default method to a few cells of each type. ``state["genes"]`` are columns of the reference."""
+    """Fit the default method to a few cells of each type."""
     wanted = int(np.minimum(reference.sizes, _CELLS_PER_TYPE).sum())
-    fitted = fit(Default(), reference.take(thin_large_types(reference.labels, wanted, np.random.default_rng(0))), 0)
-    return fitted.state | {"genes": fitted.genes}
+    return fit(Default(), reference.take(thin_large_types(reference.labels, wanted, np.random.default_rng(0))), 0)
 
 
 def _sample(cells: Cells) -> Cells:

@@ -150,8 +150,8 @@ def check_reference_fit(prior: Model | Reference, block: MatchedBlock) -> Refere
 
 
 def _fit_reference(method: Classifier, pairing: Pairing, block: MatchedBlock, seed: int) -> Trained:
-    fitted = fit(method, block.on_genes(pairing.reference), seed, pairing.n_genes)
-    return Trained(fitted.state, block.screened.cells.select(fitted.genes))
+    state = fit(method, block.on_genes(pairing.reference), seed, pairing.n_genes)
+    return Trained(state, block.screened.cells.select(state["genes"]))
 
 
 def _check_left_out(model: Model, method: Method | None, **fixed: object) -> None:

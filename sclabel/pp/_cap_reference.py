@@ -3,10 +3,10 @@
 import numpy as np
 from anndata import AnnData
 
+from sclabel._kernels.sampling import random_ranks
 from sclabel._labels.columns import MISSING, check_anndata, obs_groups
 from sclabel._util.messages import warn
 from sclabel._util.options import check_count
-from sclabel._workflows.bootstrap import draw_order
 from sclabel._workflows.classify import Seed
 
 
@@ -27,5 +27,5 @@ def cap_reference(reference: AnnData, labels: str, max_cells: int, *, rng: Seed 
     codes = obs_groups(reference, labels, "labels", "reference").codes
     if (codes == MISSING).any():
         warn(f"Left out {(codes == MISSING).sum():,} of {len(codes):,} cells of reference: their label is missing.")
-    keep = (draw_order(codes, np.random.default_rng(rng)) < max_cells) & (codes != MISSING)
+    keep = (random_ranks(codes, np.random.default_rng(rng)) < max_cells) & (codes != MISSING)
     return reference[keep].to_memory(copy=True)

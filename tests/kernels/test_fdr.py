@@ -1,7 +1,12 @@
 import numpy as np
 from scipy.stats import false_discovery_control
 
-from sclabel._kernels.fdr import benjamini_hochberg, log_benjamini_hochberg
+from sclabel._kernels.fdr import log_benjamini_hochberg
+
+
+def benjamini_hochberg(pvalues, n_tests=None):
+    with np.errstate(divide="ignore"):
+        return np.exp(log_benjamini_hochberg(np.log(pvalues), n_tests))
 
 
 def test_rows_with_ties_and_zeros_match_scipy():

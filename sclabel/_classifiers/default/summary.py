@@ -7,10 +7,10 @@ from scipy.sparse import csr_array
 
 from sclabel._classifiers.default.parameters import Parameters
 from sclabel._classifiers.default.rows import TINY, averager, largest, leading_axes, roots, rows_within, squares, unit
-from sclabel._classifiers.learner import thin_large_types
 from sclabel._classifiers.simulation import draw_cells
 from sclabel._classifiers.spec import Reference, State
 from sclabel._kernels.group_stats import add_moments
+from sclabel._kernels.sampling import thin_large_types
 from sclabel._matrix.cells import Cells
 from sclabel._util.typing import Bools, Floats, Ints
 
