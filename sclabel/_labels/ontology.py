@@ -65,6 +65,11 @@ def kinds(term: str) -> frozenset[str]:
     return frozenset(key for key, other in terms().items() if term in other.ancestors) | {term}
 
 
+def has_lineage(term: str) -> bool:
+    """Whether a term is of one of the great lineages, unlike "secretory cell" or "precursor cell"."""
+    return not lineage(term).isdisjoint(_LINEAGES)
+
+
 def common_parent(ids: Iterable[str]) -> str | None:
     """Return the narrowest term that all of these are, or are kinds of. ``None`` if they are of unrelated lineages.
 
@@ -75,7 +80,7 @@ def common_parent(ids: Iterable[str]) -> str | None:
     shared = frozenset.intersection(*lineages) if lineages else frozenset()
     if given := [term for term in shared if lineage(term) in lineages]:
         return given[0]
-    types = [term for term in shared if not lineage(term).isdisjoint(_LINEAGES)]
+    types = [term for term in shared if has_lineage(term)]
     return min(types, key=lambda term: (len(kinds(term)), term), default=None)
 
 

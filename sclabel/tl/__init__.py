@@ -17,6 +17,7 @@ from sclabel.tl._reference_sweep import reference_sweep
 from sclabel.tl._review import review
 from sclabel.tl._robustness import robustness
 from sclabel.tl._ssgsea import ssgsea
+from sclabel.tl._to_ontology import to_ontology
 from sclabel.tl._transfer import transfer
 from sclabel.tl._ucell import ucell
 from sclabel.tl._weighted_bootstrap import weighted_bootstrap
@@ -39,6 +40,7 @@ __all__ = [
     "review",
     "robustness",
     "ssgsea",
+    "to_ontology",
     "transfer",
     "ucell",
     "weighted_bootstrap",

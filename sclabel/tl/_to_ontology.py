@@ -1,0 +1,42 @@
+"""Cell Ontology terms for labels as people write them."""
+
+from collections.abc import Mapping, Sequence
+
+from anndata import AnnData
+
+from sclabel._curation.to_ontology import run_to_ontology
+
+
+def to_ontology(
+    adata: AnnData,
+    key: str,
+    *,
+    tissue: str | Sequence[str] | None = None,
+    override: Mapping[str, str | None] | None = None,
+) -> None:
+    """Find the Cell Ontology term of each label, such as "CD14+ Mono", "NK" or "Stromal cell_Dcn high".
+
+    The ids go into ``obs[f"{key}_ontology_id"]``, with ``"unknown"`` where no term is sure, as CELLxGENE wants it.
+    ``uns[f"{key}_ontology"]["terms"]`` has a row for each label. :doc:`/ontology` says how names are read.
+
+    Parameters
+    ----------
+    adata
+        Holds the labels.
+    key
+        A result, or any column of ``adata.obs`` with labels.
+    tissue
+        One or several, in everyday words. It decides what "alpha", "basal" or "PT" mean. By default it is found from
+        the labels.
+    override
+        Maps labels to the terms that you choose for them, by name or id, or to ``None`` for no term.
+
+    Examples
+    --------
+    >>> import sclabel as sl
+    >>> _, adata, _ = sl.datasets.pbmc()
+    >>> sl.tl.to_ontology(adata, "bulk_labels")
+    >>> adata.uns["bulk_labels_ontology"]["terms"].loc["CD14+ Monocyte", "term"]
+    'classical monocyte'
+    """
+    run_to_ontology(adata, key, tissue=tissue, override=override)
