@@ -13,6 +13,7 @@ import sclabel as sl
 from sclabel._classifiers.registry import CLASSIFIERS
 from sclabel._cli import reading, writing
 from sclabel._cli.expression_table import HEADINGS, gene_names
+from sclabel._markers.builtin.tables import gene_spellings
 from sclabel._model.io import holds_model
 from sclabel._results.keys import UNKNOWN
 from sclabel._scorers.registry import SCORERS
@@ -36,11 +37,16 @@ def transfer(arguments: Namespace) -> None:
 
 
 def annotate(arguments: Namespace) -> None:
-    """Label clusters or cells from a marker file."""
+    """Label clusters or cells from the built-in types or a marker file."""
     _check_labelling(arguments)
-    markers = _markers(arguments.markers, arguments)
-    adata = _open_for_labelling(arguments, _genes_of(markers))
     options = _pick(arguments, "groupby key_added rng layer orthologs n_jobs")
+    if arguments.markers is None:
+        markers, genes = None, gene_spellings()
+        options |= _pick(arguments, "tissue species")
+    else:
+        markers = _markers(arguments.markers, arguments)
+        genes = _genes_of(markers)
+    adata = _open_for_labelling(arguments, genes)
     sl.tl.annotate(adata, markers, method=_method(arguments, SCORERS), **options)
     _write_labels(adata, arguments)
 

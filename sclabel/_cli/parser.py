@@ -38,9 +38,11 @@ def build_parser() -> argparse.ArgumentParser:
     _add_pairing(transfer)
     _add_common(transfer)
 
-    annotate = command("annotate", "Label clusters or cells from marker genes.")
+    annotate = command("annotate", "Label clusters or cells from the built-in cell types, or your own markers.")
     annotate.add_argument("data", type=Path, help=_DATA)
-    annotate.add_argument("markers", type=Path, help="a marker file: GMT, JSON, Garnett, CSV, TSV or Excel")
+    annotate.add_argument(
+        "markers", type=Path, nargs="?", help="a marker file, if any: GMT, JSON, Garnett, CSV, TSV or Excel"
+    )
     _add_labelling(annotate, "annotate")
     _add_method(annotate, _MARKER_METHODS)
     _add_markers(annotate)
@@ -110,8 +112,8 @@ def _add_pairing(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_markers(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--species", help="keep the markers of this species")
-    parser.add_argument("--tissue", help="keep the markers of this tissue")
+    parser.add_argument("--species", help="use the markers or built-in types of this species")
+    parser.add_argument("--tissue", help="use the markers or built-in types of this tissue")
     parser.add_argument("--type-column", metavar="COLUMN", help="the marker table's column of types, if in doubt")
     parser.add_argument("--gene-column", metavar="COLUMN", help="the marker table's column of genes, if in doubt")
     parser.add_argument("--layout", help="columns, rows, gmt or gmx: how the marker file lists types, if in doubt")

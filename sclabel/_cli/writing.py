@@ -13,6 +13,7 @@ import pandas as pd
 from sclabel._cli.hdf5 import write_hdf5
 from sclabel._cli.reading import holds_anndata, is_h5ad
 from sclabel._cli.samples import SAMPLE
+from sclabel._results.keys import BUILTIN_SUFFIXES
 from sclabel._results.keys import SUFFIXES as RESULT_SUFFIXES
 from sclabel._util.files import check_destination, replacing
 from sclabel._version import __version__
@@ -48,6 +49,8 @@ def holds_labels(path: Path) -> bool:
         headings = list(pd.read_csv(path, sep=_SEPARATORS[path.suffix.lower()], nrows=0))
     except (OSError, ValueError):
         return False
+    if all(map(str.endswith, headings[-len(BUILTIN_SUFFIXES) :], BUILTIN_SUFFIXES)):
+        del headings[-len(BUILTIN_SUFFIXES) :]
     before, result = headings[: -len(RESULT_SUFFIXES)], headings[-len(RESULT_SUFFIXES) :]
     return before[:1] == ["name"] and len(before) <= 3 and result == [result[0] + end for end in RESULT_SUFFIXES]
 
@@ -91,7 +94,8 @@ def _write_whole(adata: ad.AnnData, file: h5py.File, *, nullable: bool) -> None:
 
 def _table(adata: ad.AnnData, key: str, leading: list[str]) -> pd.DataFrame:
     groupby = adata.uns[key].get("groupby")
-    columns = dict.fromkeys([*leading, *[groupby] * bool(groupby), *(key + suffix for suffix in RESULT_SUFFIXES)])
+    suffixes = [*RESULT_SUFFIXES, *adata.uns[key].get("notes", ())]
+    columns = dict.fromkeys([*leading, *[groupby] * bool(groupby), *(key + suffix for suffix in suffixes)])
     table = adata.obs[list(columns)].reset_index(drop=True)
     table.insert(0, "name", adata.obs_names, allow_duplicates=True)
     texts = [column.round(6) if column.dtype.kind in "fiu" else column.map(_as_text) for _, column in table.items()]

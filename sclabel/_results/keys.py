@@ -12,6 +12,9 @@ STATUSES = ("assigned", "ambiguous", "novel", "too_few_genes", "doublet")
 ASSIGNED, AMBIGUOUS, NOVEL, TOO_FEW_GENES, DOUBLET = range(len(STATUSES))
 SUFFIXES = ("", "_best", "_confidence", "_novelty", "_status")
 """A result's columns in ``obs`` are its key with each of these."""
+TERM_SUFFIX, STATE_SUFFIX = BUILTIN_SUFFIXES = "_ontology_id", "_state"
+"""Two more, which a result of the built-in types has."""
+NO_TERM = "unknown"
 RECORD_SUFFIX = "_record"
 """After its key, names the array in ``obsm`` that ties each cell to the run that labelled it."""
 

@@ -22,9 +22,12 @@ from sclabel._results.keys import (
     ASSIGNED,
     FORMAT,
     FORMAT_KEY,
+    NO_TERM,
     RECORD_SUFFIX,
+    STATE_SUFFIX,
     STATUSES,
     SUFFIXES,
+    TERM_SUFFIX,
     TOO_FEW_GENES,
     UNKNOWN,
     check_key,
@@ -53,6 +56,10 @@ class Result:
     """One for each cell."""
     edits: Groups | None = None
     """For each cell, a label that the user chose in place of the call, or ``MISSING``."""
+    terms: Mapping[str, str] | None = None
+    """The Cell Ontology's id for each type."""
+    states: Groups | None = None
+    """For each cell, a note beside its type, such as that it is cycling."""
 
 
 class Record(NamedTuple):
@@ -98,6 +105,13 @@ def write_result(adata: AnnData, key: str, result: Result) -> None:
     owned = _earlier_arrays(adata, key, list(arrays))
     if foreign := [key + suffix for suffix in arrays if key + suffix in adata.obsm and key + suffix not in owned]:
         raise ValueError(f"key_added={key!r} would overwrite adata.obsm[{foreign[0]!r}]. Choose another key_added.")
+    notes = _notes(result, table["label"])
+    if not has_labels(adata, key) and (
+        taken := [key + suffix for suffix in notes if key + suffix in adata.obs.columns]
+    ):
+        raise ValueError(f"key_added={key!r} would overwrite adata.obs[{taken[0]!r}]. Choose another key_added.")
+    outdated = list(adata.uns.get(key, {}).get("notes", ()))
+    entry |= {"notes": list(notes)} if notes else {}
     names = list(dict.fromkeys([*table["best"].cat.categories, *table["label"].cat.categories]))
     colors = dict(zip(names, type_colors(adata, names), strict=True))
 
@@ -108,6 +122,12 @@ def write_result(adata: AnnData, key: str, result: Result) -> None:
         adata.obsm[key + suffix] = values
     for suffix, field in zip(SUFFIXES, LABEL_FIELDS, strict=True):
         adata.obs[key + suffix] = table[field].array
+    for suffix in outdated:
+        adata.uns.pop(f"{key}{suffix}_colors", None)
+        if suffix not in notes and key + suffix in adata.obs.columns:
+            del adata.obs[key + suffix]
+    for suffix, column in notes.items():
+        adata.obs[key + suffix] = column
     for suffix, field in [("", "label"), ("_best", "best")]:
         adata.uns[f"{key}{suffix}_colors"] = np.array(
             [colors[name] for name in table[field].cat.categories], dtype=object
@@ -161,6 +181,17 @@ def _earlier_arrays(adata: AnnData, key: str, suffixes: list[str]) -> set[str]:
         suffixes = []
     is_record = np.shape(adata.obsm.get(key + RECORD_SUFFIX))[1:] == (len(Record._fields),)
     return {key + suffix for suffix in ["", *suffixes, *[RECORD_SUFFIX] * is_record]}
+
+
+def _notes(result: Result, label: pd.Series) -> dict[str, pd.Categorical]:
+    """Return the columns that only some results have, by their suffix."""
+    notes = {}
+    if result.terms is not None:
+        codes, terms = pd.factorize(pd.Index([result.terms.get(name, NO_TERM) for name in label.cat.categories]))
+        notes[TERM_SUFFIX] = categorical(codes[label.cat.codes], list(terms))
+    if result.states is not None:
+        notes[STATE_SUFFIX] = categorical(*result.states)
+    return notes
 
 
 def _spread_over_cells(fields: tuple[Any, ...], codes: Ints) -> tuple[Any, ...]:

@@ -1,6 +1,7 @@
 """From AnnData through a marker method to the result."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._inputs.expression import open_expression
+from sclabel._inputs.expression import Expression, open_expression
 from sclabel._inputs.sets import MatchedSets, match_sets
 from sclabel._inputs.shallow_cells import Screened, in_rows, unnamed_rows, without_empty
 from sclabel._inputs.survey import Block, match_each, record_of, survey
@@ -72,10 +73,22 @@ def prepare(
     """
     expression = open_expression(adata, layer, n_jobs, as_given=not rescale)
     groups = None if groupby is None else obs_groups(adata, groupby, "groupby")
-    markers = as_markers(markers)
+    matcher = functools.partial(match_sets, markers=as_markers(markers), orthologs=orthologs, sort=sort)
+    return prepare_blocks(expression, groups, matcher, rescale=rescale, split=split)
+
+
+def prepare_blocks(
+    expression: Expression,
+    groups: Groups | None,
+    matcher: Callable[[Expression], MatchedSets],
+    *,
+    rescale: bool = True,
+    split: bool = True,
+) -> Prepared:
+    """Match, screen and average each block of an opened matrix."""
 
     def match(block: Block) -> Scoring:
-        matched = match_sets(block.expression, markers, orthologs=orthologs, sort=sort)
+        matched = matcher(block.expression)
         screen = Screened.of if rescale else Screened.but_for_droplets
         return _scoring(matched, screen(block, matched.cells), groups, rescale=rescale)
 
@@ -157,7 +170,7 @@ def score(
 
     too_few = unnamed_rows([block.screened for block in prepared.blocks], adata.n_obs)
     params = scorer.as_dict() | {"layer": layer, "rescaled": rescale, "rng": seed}
-    evidence = _evidence(largest, groups, matched.cells.on("log") if rescale else matched.cells, calls)
+    evidence = evidence_of(largest, groups, matched.cells.on("log") if rescale else matched.cells, calls)
     record = RunRecord(prepared.record, scorer.name, params, scorer.relative or scorer.adapts, groupby, evidence)
     write_result(adata, key, Result(calls, matched.types, record.as_entry(), groups, too_few))
 
@@ -180,18 +193,22 @@ def cluster_sizes(blocks: list[Scoring], n_clusters: int) -> Ints:
 
 def _call_clusters(call_rows: _Caller, blocks: list[Scoring], n_clusters: int) -> Calls:
     """Give each cluster the call from the block that holds most of its cells."""
+    shares = clusters_by_block(blocks, n_clusters)
+    return in_rows([(present[own], call_rows(block, present).take(own)) for block, present, own in shares], n_clusters)
+
+
+def clusters_by_block(blocks: list[Scoring], n_clusters: int) -> Iterator[tuple[Scoring, Ints, Ints]]:
+    """Yield a block, the clusters that have cells in it, and which of these have most of their cells there."""
     sizes = cluster_sizes(blocks, n_clusters)
     if not sizes.any():
         raise ValueError("No cell has both a cluster and enough genes to be labelled.")
-    parts = []
     for at, block in enumerate(blocks):
         present = np.flatnonzero(sizes[at])
         if len(own := np.flatnonzero(sizes.argmax(axis=0)[present] == at)):
-            parts.append((present[own], call_rows(block, present).take(own)))
-    return in_rows(parts, n_clusters)
+            yield block, present, own
 
 
-def _evidence(block: Scoring, groups: Groups | None, cells: Cells, calls: Calls) -> pd.DataFrame:
+def evidence_of(block: Scoring, groups: Groups | None, cells: Cells, calls: Calls) -> pd.DataFrame:
     """Return the genes for and against the call on each cluster or, without clusters, on the rows of each type."""
     matched = block.matched
     if groups is None or block.clusters is None:

@@ -1,5 +1,6 @@
-"""Labels from marker genes."""
+"""Labels from the built-in types or from marker genes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from anndata import AnnData
@@ -9,14 +10,17 @@ from sclabel._scorers.spec import Scorer
 from sclabel._util.options import look_up_method
 from sclabel._util.typing import Orthologs
 from sclabel._workflows.annotate import score
+from sclabel._workflows.builtin import Request, annotate_builtin
 from sclabel._workflows.classify import Seed
 
 
 def annotate(
     adata: AnnData,
-    markers: Any,
+    markers: Any = None,
     *,
     groupby: str | None = None,
+    tissue: str | Sequence[str] | None = None,
+    species: str | None = None,
     method: str | Scorer = "default",
     layer: str | None = None,
     orthologs: Orthologs = None,
@@ -24,7 +28,11 @@ def annotate(
     rng: Seed = 0,
     n_jobs: int | None = None,
 ) -> None:
-    """Label clusters or cells from marker genes.
+    """Label clusters or cells with the built-in cell types, or from your own marker genes.
+
+    Without `markers`, human and mouse cells are named from the lineage down, for as long as the evidence holds
+    (:doc:`/builtin`). ``obs[f"{key_added}_ontology_id"]`` then holds the Cell Ontology's term, and
+    ``obs[f"{key_added}_state"]`` notes cycling, stressed and low-quality cells.
 
     `adata` may hold counts, CPM or TPM, or log values; they are brought to the scale that the method needs
     (:doc:`/inputs`). The result is written under `key_added` as :doc:`/results` describes: ``obs[key_added]`` is the
@@ -37,9 +45,14 @@ def annotate(
         Cells, or clusters that were averaged elsewhere.
     markers
         A mapping from type to genes, a :class:`~sclabel.Markers`, a table, or the path of a file that
-        :func:`sclabel.read_markers` reads.
+        :func:`sclabel.read_markers` reads. By default the built-in types.
     groupby
         The column of ``adata.obs`` that holds the clusters. Without it, each row is labelled.
+    tissue
+        For the built-in types: a word such as ``"PBMC"``, ``"gut"`` or ``"lung"``, or several. By default the tissues
+        are found from the data. A type of another organ is never given.
+    species
+        For the built-in types: ``"human"`` or ``"mouse"``. By default it is found from the genes' names.
     method
         ``"default"``, ``"gsva"``, ``"ssgsea"``, ``"gsea"``, ``"ora"``, ``"cibersort"``, ``"metaneighbor"``,
         ``"aucell"``, ``"ucell"`` or ``"cellid"``; or an options class from :mod:`sclabel.methods`.
@@ -58,9 +71,23 @@ def annotate(
     --------
     >>> import sclabel as sl
     >>> query, _, markers = sl.datasets.pbmc()
+    >>> sl.tl.annotate(query, groupby="louvain")
+    >>> sl.get.labels(query, "annotate").loc["3", "label"]
+    'NK cell'
     >>> sl.tl.annotate(query, markers, groupby="louvain")
     >>> sl.get.labels(query, "annotate").loc["4", "label"]
     'B cell'
     """
     scorer = look_up_method(method, SCORERS, Scorer)
+    if markers is None:
+        if scorer.name != "default":
+            raise ValueError(f"method={scorer.name!r} needs markers. Pass some, such as sl.datasets.markers('blood').")
+        options = Request(tissue=tissue, species=species, layer=layer, orthologs=orthologs, rng=rng, n_jobs=n_jobs)
+        annotate_builtin(adata, groupby, key_added, options)
+        return
+    if tissue is not None or species is not None:
+        raise ValueError(
+            "tissue= and species= choose among the built-in types. To choose among the markers of a file, pass them "
+            "to sl.read_markers."
+        )
     score(adata, markers, scorer, groupby, layer, orthologs, key_added, n_jobs, rng=rng, rescale=True)

@@ -32,6 +32,10 @@ class CellType:
     positive: tuple[str, ...]
     negative: tuple[str, ...]
 
+    def is_in(self, tissues: Iterable[str]) -> bool:
+        """Whether the type is found in any of these tissues."""
+        return not self.tissues or any(tissue in self.tissues for tissue in tissues)
+
 
 @dataclass(frozen=True)
 class Gene:
@@ -77,6 +81,11 @@ def known_genes(species: Species) -> tuple[Gene, ...]:
     )
 
 
+def gene_spellings() -> list[str]:
+    """Return the symbols and Ensembl ids of the known genes of both species."""
+    return [*read_table("genes")["symbol"], *read_table("genes")["ensembl_id"]]
+
+
 def gene_positions(genes: Iterable[str], species: Species) -> dict[str, int]:
     """Return where the known genes are among `genes`: by symbol in any case, else Ensembl id, else older symbol."""
     at: dict[str, int] = {}
@@ -100,6 +109,12 @@ def find_species(genes: Sequence[str]) -> Species:
     upper = table["symbol"].str.upper().isin({name.upper() for name in names})
     peculiar = (upper & (table["no_namesake"] == "yes")).groupby(table["species"]).sum()
     return "mouse" if exact["mouse"] > exact["human"] or peculiar["mouse"] > peculiar["human"] else "human"
+
+
+def state_genes(species: Species) -> dict[str, list[str]]:
+    """Return the genes of each state."""
+    table = read_table("states")
+    return dict(zip(table["state"], table[species].str.split(), strict=True))
 
 
 def tissue_names() -> list[str]:

@@ -1,0 +1,1 @@
+"""Naming with the built-in types, by descending their tree."""
