@@ -232,7 +232,7 @@ def test_itclust_learns_the_same_from_half_batches_on_threads(monkeypatch):
     values, labels = draw([200, 57])  # The last batch has one cell, and so only one half.
     method, reference = ItClust(pretrain_epochs=0, max_epochs=1), reference_of(values, labels)
     whole = method.fit(reference, np.random.default_rng(0))
-    monkeypatch.setattr(itclust_training, "_WORTH_SHARING", 0)
+    monkeypatch.setattr(itclust_training, "_MIN_PARALLEL_WEIGHTS", 0)
     on_threads = replace(reference, cells=replace(reference.cells, n_threads=3))
     serial, shared = (method.fit(own, np.random.default_rng(0)) for own in (reference, on_threads))
     np.testing.assert_array_equal(shared["layer_0"], serial["layer_0"])

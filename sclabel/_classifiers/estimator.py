@@ -67,18 +67,18 @@ class Estimator(Learner):
                 "Pass one such as LinearSVC(), or a pipeline that ends in one."
             )
 
-    def plan(self, reference: Reference) -> State:
+    def choose_features(self, reference: Reference) -> State:
         """Choose the genes that best separate the types."""
         return {"genes": separating_genes(reference, self.n_genes), "types": np.array(reference.types)}
 
-    def remember(self, examples: Examples) -> State:
+    def store_examples(self, examples: Examples) -> State:
         """Keep the cells themselves, since this model is never saved."""
         return {**pack("examples", examples.values), "labels": examples.labels}
 
-    def recall(self, state: State, measured: Bools) -> tuple[State, Examples]:
+    def restore_examples(self, state: State, measured: Bools) -> tuple[State, Examples]:
         """Return the cells on the measured genes."""
         examples = Examples(unpack("examples", state)[:, np.flatnonzero(measured)], state["labels"])
-        return self.remember(examples), examples
+        return self.store_examples(examples), examples
 
     def training_memory(self, n_cells: int, n_genes: int, n_types: int) -> float:
         """Count the dense examples, and a score for each cell and type. The classifier's own needs are unknown."""

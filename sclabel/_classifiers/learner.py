@@ -59,7 +59,7 @@ class Learner(Classifier):
         return False
 
     @abstractmethod
-    def plan(self, reference: Reference) -> State:
+    def choose_features(self, reference: Reference) -> State:
         """Return what is settled once: the ascending ``"genes"`` to train on, and anything that needs type names."""
 
     @abstractmethod
@@ -68,7 +68,7 @@ class Learner(Classifier):
 
     @abstractmethod
     def training_memory(self, n_cells: int, n_genes: int, n_types: int) -> float:
-        """Estimate the bytes that `train` needs, where `plan` has `n_genes` to choose from."""
+        """Estimate the bytes that `train` needs, where `choose_features` has `n_genes` to choose from."""
 
     def fit_memory(self, reference: Reference) -> float:
         """Return the larger need: that of choosing genes, or that of training."""
@@ -82,24 +82,24 @@ class Learner(Classifier):
             reference = _as_single_cells(reference, rng)
         if reference.cells.n_cells > self.max_cells:
             reference = reference.take(thin_large_types(reference.labels, self.max_cells, rng))
-        plan = {**self.plan(reference), "seed": np.array(rng.integers(2**32))}
+        plan = {**self.choose_features(reference), "seed": np.array(rng.integers(2**32))}
         values = reference.cells.select(plan["genes"]).sparse()
         values.sort_indices()
         examples = Examples(values, reference.labels)
-        return self._trained(plan | self.remember(examples), examples, reference.cells.n_threads)
+        return self._trained(plan | self.store_examples(examples), examples, reference.cells.n_threads)
 
     def restrict(self, state: State, measured: Bools, n_threads: int = 1) -> State:
         """Train again on the measured genes."""
         if measured.all():
             return state
-        kept, examples = self.recall(state, measured)
+        kept, examples = self.restore_examples(state, measured)
         return self._trained(state | kept | {"genes": state["genes"][measured]}, examples, n_threads)
 
-    def remember(self, examples: Examples) -> State:
+    def store_examples(self, examples: Examples) -> State:
         """Return what the state keeps of the examples."""
         return Aggregates.of(*examples)._asdict()
 
-    def recall(self, state: State, measured: Bools) -> tuple[State, Examples]:
+    def restore_examples(self, state: State, measured: Bools) -> tuple[State, Examples]:
         """Return what is remembered of the `measured` genes, and examples on them."""
         aggregates = Aggregates(*(state[name] for name in Aggregates._fields)).on_genes(measured)
         fewest = min(_SIMULATED_CELLS, self.max_cells // len(aggregates.sizes))
@@ -116,7 +116,7 @@ class Learner(Classifier):
         """Replace the cells of version 1 with their aggregates. What was trained on those cells stays as it is."""
         check_arrays(state, labelled_cells("examples", state, len(types)), others=True)
         trained = {name: array for name, array in state.items() if not name.startswith(("examples_", "labels"))}
-        return trained | self.remember(Examples(unpack("examples", state), state["labels"]))
+        return trained | self.store_examples(Examples(unpack("examples", state), state["labels"]))
 
     def _trained(self, plan: State, examples: Examples, n_threads: int) -> State:
         # BLAS may round differently on more threads, and training magnifies that.
@@ -141,7 +141,7 @@ def separating_genes(reference: Reference, n_genes: int) -> Ints:
     return np.sort(genes[np.argsort(first_turn)[:n_genes]])
 
 
-def coarse(values: Floats, steps: int = _STEPS_PER_LOG) -> Floats:
+def round_logs(values: Floats, steps: int = _STEPS_PER_LOG) -> Floats:
     """Round log values so far that their last bits, which depend on how they were stored, cannot steer training."""
     return np.rint(values * steps) / steps
 
@@ -149,7 +149,7 @@ def coarse(values: Floats, steps: int = _STEPS_PER_LOG) -> Floats:
 def _as_single_cells(reference: Reference, rng: np.random.Generator) -> Reference:
     """Return simulated cells in place of bulk profiles."""
     logs, depths = reference.cells.sparse(), np.geomspace(*_SIMULATED_DEPTHS, _SIMULATED_CELLS, dtype=np.float32)
-    logs.data = coarse(logs.data, 4 * _STEPS_PER_LOG)
+    logs.data = round_logs(logs.data, 4 * _STEPS_PER_LOG)
     counts, drawn = draw_cells(logs, reference.labels, depths, lambda means: rng.spawn(1)[0].poisson(means))
     counts.data *= np.repeat(np.resize(TOTAL / depths, len(drawn)), np.diff(counts.indptr))
     cells, labels = Cells.of(counts.log1p(), n_threads=reference.cells.n_threads).on("log"), reference.labels[drawn]

@@ -56,7 +56,7 @@ class Logistic(Learner):
         check_count("n_genes", self.n_genes)
         check_range("penalty", self.penalty, 0, above=True)
 
-    def plan(self, reference: Reference) -> State:
+    def choose_features(self, reference: Reference) -> State:
         """Choose the genes that best separate the types."""
         return {"genes": separating_genes(reference, self.n_genes)}
 

@@ -13,11 +13,11 @@ from sclabel._matrix.cells import Cells
 from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._util.typing import Floats
 
-_CLEAR_ODDS = 1.5
+_MIN_ODDS = 1.5
 """The best type must have this many times the runner-up's share: 60 to 40. Odds do not shrink with more types."""
 _LEAST_SIMILARITY = 0.1
 """A cell with less of what marks its type, as a share of what the type's own cells have, is novel."""
-_NOTHING = 1e-6
+_ROUNDING = 1e-6
 """What is left of a unit vector by rounding alone."""
 
 
@@ -35,15 +35,13 @@ def type_profiles(examples: Examples) -> State:
     common = _unit_columns(np.column_stack([np.ones_like(average), average]))
     profiles = np.hstack([common, _unit_columns(means.T - common @ (means @ common).T)])
     own = np.nan_to_num(_similarity(profiles, values)[np.arange(len(labels)), labels])
-    profiles[:, 2:] /= np.maximum([np.median(own[labels == label]) for label in range(len(means))], _NOTHING)
+    profiles[:, 2:] /= np.maximum([np.median(own[labels == label]) for label in range(len(means))], _ROUNDING)
     return {"profiles": np.ascontiguousarray(profiles)}
 
 
-def shares_and_similarity(
-    share: Callable[[csr_array], Floats], state: State, query: Cells, max_rows: int | None = None
-) -> tuple[Floats, Floats]:
+def shares_and_similarity(share: Callable[[csr_array], Floats], state: State, query: Cells) -> tuple[Floats, Floats]:
     """Return ``share(block)`` and the similarity to each type, which is NaN for an empty cell, in one pass."""
-    return query.stack(functools.partial(_both, share, state["profiles"]), max_rows=max_rows)
+    return query.stack(functools.partial(_score_block, share, state["profiles"]))
 
 
 def calls_from_shares(shares: Floats, similarity: Floats) -> Calls:
@@ -57,22 +55,22 @@ def calls_from_shares(shares: Floats, similarity: Floats) -> Calls:
         best=np.where(empty, NO_TYPE, best),
         confidence=np.where(empty, 0, top).clip(0, 1),
         novelty=1 - fit,
-        ambiguous=(_CLEAR_ODDS * shares >= top[:, None]).sum(axis=1) > 1,
+        ambiguous=(_MIN_ODDS * shares >= top[:, None]).sum(axis=1) > 1,
         novel=~empty & (fit < _LEAST_SIMILARITY),
     )
 
 
-def _both(share: Callable[[csr_array], Floats], profiles: Floats, block: csr_array) -> tuple[Floats, Floats]:
+def _score_block(share: Callable[[csr_array], Floats], profiles: Floats, block: csr_array) -> tuple[Floats, Floats]:
     return share(block).astype(np.float32), _similarity(profiles, unit_rows(block)).astype(np.float32)
 
 
 def _similarity(profiles: Floats, unit: csr_array) -> Floats:
     products = times(unit, profiles)
-    left = np.sqrt(np.maximum(1 - products[:, 0] ** 2 - products[:, 1] ** 2, _NOTHING))
+    left = np.sqrt(np.maximum(1 - products[:, 0] ** 2 - products[:, 1] ** 2, _ROUNDING))
     left[np.diff(unit.indptr) == 0] = np.nan
     return products[:, 2:] / left[:, None]
 
 
 def _unit_columns(matrix: Floats) -> Floats:
     lengths = np.linalg.norm(matrix, axis=0)
-    return matrix / np.where(lengths > _NOTHING, lengths, np.inf)
+    return matrix / np.where(lengths > _ROUNDING, lengths, np.inf)

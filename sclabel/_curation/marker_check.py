@@ -61,8 +61,10 @@ def _sets_of(labels: list[str], types: list[str]) -> Ints:
     positions = {name.lower(): at for at, name in enumerate(types)} | {name: at for at, name in enumerate(types)}
     sets = np.array([positions.get(label, positions.get(label.lower(), NO_TYPE)) for label in labels])
     if lacking := sorted({label for label, at in zip(labels, sets, strict=True) if at == NO_TYPE and label}):
-        say = warn if (sets == NO_TYPE).all() else notify
-        say(f"No marker set is named {quoted(lacking)}, so these labels are not checked. The sets are {quoted(types)}.")
+        report = warn if (sets == NO_TYPE).all() else notify
+        report(
+            f"No marker set is named {quoted(lacking)}, so these labels are not checked. The sets are {quoted(types)}."
+        )
     return sets
 
 

@@ -24,7 +24,7 @@ class Areas(NamedTuple):
     average_precision: Floats
 
 
-class _Standing(NamedTuple):
+class _RankCounts(NamedTuple):
     """Where each positive stands among all items, best first. Every area and curve follows from these counts."""
 
     above: Ints
@@ -36,20 +36,20 @@ class _Standing(NamedTuple):
 
 def pooled_areas(scores: Floats, truth: Ints) -> Areas:
     """Return the ROC area, PR area and average precision of all scores of each replicate, pooled."""
-    standing = _pooled_standing(scores, truth)
-    above, tied, positives_above, positives_tied, _ = standing
+    rank_counts = _pooled_rank_counts(scores, truth)
+    above, tied, positives_above, positives_tied, _ = rank_counts
     if not above.shape[-1]:
         return Areas(*np.full((3, *scores.shape[:-2]), np.nan))
     share = positives_tied / tied
     # Where nothing stands above, the logarithm's factor is 0.
     bend = (positives_above - above * share) / tied * np.log1p(tied / np.maximum(above, 1))
     precision = (positives_above + positives_tied) / (above + tied)
-    return Areas(_roc_area(standing), (share + bend).mean(axis=-1), precision.mean(axis=-1))
+    return Areas(_roc_area(rank_counts), (share + bend).mean(axis=-1), precision.mean(axis=-1))
 
 
 def auroc(values: Floats, positive: Bools) -> float:
     """Return the chance that a positive's value exceeds a negative's, ties counting half; NaN without both kinds."""
-    return float(_roc_area(_standing(values, values[positive]))) if positive.any() else np.nan
+    return float(_roc_area(_rank_counts(values, values[positive]))) if positive.any() else np.nan
 
 
 def top1_accuracy(scores: Floats, truth: Ints) -> Floats:
@@ -69,7 +69,7 @@ def truth_ranks(scores: Floats, truth: Ints) -> Floats:
 
 def roc_curve(scores: Floats, truth: Ints) -> tuple[Floats, Floats]:
     """Return the false and true positive rates at the corners of one replicate's pooled ROC curve."""
-    above, tied, positives_above, positives_tied, n_negatives = _pooled_standing(scores, truth)
+    above, tied, positives_above, positives_tied, n_negatives = _pooled_rank_counts(scores, truth)
     if not len(above) or not n_negatives:
         return np.empty(0), np.empty(0)
     kept = _evenly(len(above))
@@ -81,7 +81,7 @@ def roc_curve(scores: Floats, truth: Ints) -> tuple[Floats, Floats]:
 
 def pr_curve(scores: Floats, truth: Ints) -> tuple[Floats, Floats]:
     """Return recall and precision along one replicate's pooled curve, interpolated as for the PR area."""
-    above, tied, positives_above, positives_tied, _ = _pooled_standing(scores, truth)
+    above, tied, positives_above, positives_tied, _ = _pooled_rank_counts(scores, truth)
     if not len(above):
         return np.empty(0), np.empty(0)
     # Each positive is one stretch of recall, along which the items tied with it come in at an even rate.
@@ -101,13 +101,13 @@ def _true_scores(scores: Floats, truth: Ints) -> Floats:
     return np.where(truth == NO_TYPE, np.nan, scores[..., np.arange(len(truth)), truth])
 
 
-def _pooled_standing(scores: Floats, truth: Ints) -> _Standing:
+def _pooled_rank_counts(scores: Floats, truth: Ints) -> _RankCounts:
     rows = np.flatnonzero(truth != NO_TYPE)
     n_items = scores.shape[-2] * scores.shape[-1]
-    return _standing(scores.reshape(*scores.shape[:-2], n_items), scores[..., rows, truth[rows]])
+    return _rank_counts(scores.reshape(*scores.shape[:-2], n_items), scores[..., rows, truth[rows]])
 
 
-def _standing(items: Floats, positives: Floats) -> _Standing:
+def _rank_counts(items: Floats, positives: Floats) -> _RankCounts:
     # Negated, the best sort first and the missing last. Sorting values is several times as fast as sorting indices.
     items, positives = -items, -positives
     items.sort(axis=-1)
@@ -119,10 +119,10 @@ def _standing(items: Floats, positives: Floats) -> _Standing:
             counts[kind, 0][replicate] = among.searchsorted(wanted, "left")
             counts[kind, 1][replicate] = among.searchsorted(wanted, "right")
     above, tied = counts[:, 0], counts[:, 1] - counts[:, 0]
-    return _Standing(above[0], tied[0], above[1], tied[1], items.shape[-1] - positives.shape[-1])
+    return _RankCounts(above[0], tied[0], above[1], tied[1], items.shape[-1] - positives.shape[-1])
 
 
-def _roc_area(standing: _Standing) -> Floats:
-    above, tied, positives_above, positives_tied, n_negatives = standing
+def _roc_area(rank_counts: _RankCounts) -> Floats:
+    above, tied, positives_above, positives_tied, n_negatives = rank_counts
     negatives_ahead = above - positives_above + (tied - positives_tied) / 2
     return 1 - negatives_ahead.mean(axis=-1) / (n_negatives or np.nan)

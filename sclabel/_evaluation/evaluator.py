@@ -44,14 +44,16 @@ class Evaluator:
         credit[self.hierarchy.within(names, self.truth.names).T] = 1
         return np.column_stack([credit, np.zeros(len(credit))])
 
-    def earned(self, called: Groups) -> Floats:
+    def cell_credit(self, called: Groups) -> Floats:
         """Return what the call of each judged cell earns."""
         return self.credit(called.names)[self.truth.codes[self.judged], called.codes[self.judged]]
 
     def per_type(self, called: Groups) -> metrics.PerType:
         """Return precision, recall and F1 for each true type."""
-        claimed = np.append(self._claims(called.names), NO_TYPE)[called.codes[self.judged]]
-        return metrics.per_type(claimed, self.truth.codes[self.judged], len(self.truth.names), self.earned(called))
+        predicted = np.append(self._matching_types(called.names), NO_TYPE)[called.codes[self.judged]]
+        return metrics.per_type(
+            predicted, self.truth.codes[self.judged], len(self.truth.names), self.cell_credit(called)
+        )
 
     def summary(self, labels: Labels) -> dict[str, float]:
         """Return the figures for all judged cells together."""
@@ -118,9 +120,9 @@ class Evaluator:
         those broader than a true type are left out, being neither right nor wrong.
         """
         n_types = len(self.truth.names)
-        claims = self._claims(columns.names)
-        targets = np.where(claims < n_types, claims, n_types + np.arange(len(claims)))
-        targets[(claims == n_types) & self.credit(columns.names)[:, :-1].any(axis=0)] = NO_TYPE
+        matching = self._matching_types(columns.names)
+        targets = np.where(matching < n_types, matching, n_types + np.arange(len(matching)))
+        targets[(matching == n_types) & self.credit(columns.names)[:, :-1].any(axis=0)] = NO_TYPE
         targets = np.append(targets, NO_TYPE)[columns.codes]
         kept = np.unique(targets[targets != NO_TYPE])
         judged_rows, truth = self.majority(rows)
@@ -137,7 +139,7 @@ class Evaluator:
         judged_rows, commonest = np.unique(pairs // n_types, return_index=True)
         return judged_rows, pairs[commonest] % n_types
 
-    def _claims(self, names: list[str]) -> Ints:
+    def _matching_types(self, names: list[str]) -> Ints:
         """Return the finest true type that each name is a kind of or, for none, the number of true types."""
         depths = np.array([1 + len(self.hierarchy.ancestors(name)) for name in self.truth.names])
         inside = self.hierarchy.within(names, self.truth.names) * depths
@@ -145,7 +147,7 @@ class Evaluator:
 
     def _confidence(self, labels: Labels) -> tuple[Floats, Bools]:
         """Return the confidence of the judged cells, and whether their best type is true of them."""
-        return labels.confidence[self.judged], self.earned(labels.best) > 0
+        return labels.confidence[self.judged], self.cell_credit(labels.best) > 0
 
     def _confidence_by_type(self, labels: Labels) -> list[tuple[Floats, Bools]]:
         confidence, right = self._confidence(labels)

@@ -83,7 +83,7 @@ def per_type(called: Ints, truth: Ints, n_types: int, credit: Floats | None = No
 
 def reliability(confidence: Floats, right: Bools) -> Reliability:
     """Return how often calls are right at each level of confidence. Rows without a confidence are left out."""
-    confidence, right = _stated(confidence, right)
+    confidence, right = _with_confidence(confidence, right)
     bins = np.minimum((confidence * CALIBRATION_BINS).astype(np.intp), CALIBRATION_BINS - 1)
     n, stated, earned = (np.bincount(bins, weights) for weights in (None, confidence, right))
     return Reliability(n[n > 0], stated[n > 0] / n[n > 0], earned[n > 0] / n[n > 0])
@@ -91,7 +91,7 @@ def reliability(confidence: Floats, right: Bools) -> Reliability:
 
 def separation(confidence: Floats, right: Bools) -> Separation:
     """Compare the confidence of right and wrong calls. Area and test are NaN when either has under two rows."""
-    confidence, right = _stated(confidence, right)
+    confidence, right = _with_confidence(confidence, right)
     groups = confidence[right], confidence[~right]
     mean_right, mean_wrong = (float(group.mean()) if len(group) else np.nan for group in groups)
     if min(map(len, groups)) < 2:
@@ -103,7 +103,7 @@ def _share(part: Floats | Ints, whole: Floats | Ints) -> Floats:
     return part / np.where(whole > 0, whole, 1)
 
 
-def _stated(confidence: Floats, right: Bools) -> tuple[Floats, Bools]:
+def _with_confidence(confidence: Floats, right: Bools) -> tuple[Floats, Bools]:
     stated = ~np.isnan(confidence)
     return confidence[stated].astype(np.float64), right[stated]
 

@@ -81,7 +81,7 @@ def run_robustness(
         if scoring.rows.n_cells < len(clusters.names):
             raise ValueError("Some rows of adata have no expression. Remove them, or pass groupby= if they are cells.")
         rows, sets = scoring.rows.on(scorer.scale) if rescale else scoring.rows, scoring.matched.sets
-        batches = subsample.plan(sets, rows.n_cells, levels, n_repeats, np.random.default_rng(seed))
+        batches = subsample.plan_batches(sets, rows.n_cells, levels, n_repeats, np.random.default_rng(seed))
         with limit_blas(rows.n_threads):
             score = scorer.replicate_scorer(rows, sets)
             measured.append(subsample.measure(score, sets, batches, judged, true_sets, rows.n_threads, name))

@@ -26,7 +26,9 @@ class Batch(NamedTuple):
     scoring_seed: int
 
 
-def plan(sets: GeneSets, n_rows: int, percents: Sequence[int], n_repeats: int, rng: np.random.Generator) -> list[Batch]:
+def plan_batches(
+    sets: GeneSets, n_rows: int, percents: Sequence[int], n_repeats: int, rng: np.random.Generator
+) -> list[Batch]:
     """Cut `n_repeats` replicates of each level into batches, level after level."""
     size = int(np.clip(_BATCH_VALUES // max(n_rows * sets.n_sets, sets.weights.nnz), 1, _BATCH))
     return [

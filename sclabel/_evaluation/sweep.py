@@ -82,7 +82,7 @@ def run_sweep(
     caps = [cap for cap in _CAPS if cap < full.sizes.max()] if max_cells is None else sorted(filter(None, asked_caps))
     gene_counts = sorted({min(count or pairing.n_genes or n_shared, n_shared) for count in asked_genes})
     sources = _sources(reference, source_key, pairing)
-    designs = list(plan(full, sources, caps, n_repeats, n_repeats if bootstrap else 0, seed))
+    designs = list(plan_designs(full, sources, caps, n_repeats, n_repeats if bootstrap else 0, seed))
     tables = Sweep(full, pairing.query, batches, classifiers, gene_counts, evaluator, rename, seed).run(designs)
     report_failures(tables["metrics"]["method"], tables["metrics"]["error"])
     params = {"labels": labels, "truth": truth, "n_repeats": n_repeats, "layer": layer, "rng": seed}
@@ -102,7 +102,7 @@ class Design:
     bootstrap_seed: int | None = None
 
 
-def plan(
+def plan_designs(
     reference: Reference, sources: Groups | None, caps: Sequence[int], n_repeats: int, n_votes: int, seed: int
 ) -> Iterator[Design]:
     """Yield the full reference, its capped subsets, each source alone, and `n_votes` bootstraps of each whole."""

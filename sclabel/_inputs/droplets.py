@@ -21,9 +21,9 @@ _DROPLET_RANGE = 3
 _LEAST_VARIANCE = 0.05
 """Of log depth, so that rows of one and the same depth are no mode of their own."""
 _TESTED_ROWS, _TESTED_GENES = 1000, 100
-_MAX_STRUCTURE = 1.5
+_MAX_EIGENVALUE_RATIO = 1.5
 """The leading eigenvalue among droplets, as a multiple of what independent genes give."""
-_MIN_LIKENESS = 0.95
+_MIN_COSINE = 0.95
 """The cosine between the summed droplets and the summed cells."""
 
 
@@ -35,7 +35,7 @@ def find_droplets(depths: Ints, read: Callable[[Ints], csr_array]) -> Bools:
     """
     droplets = np.zeros(len(depths), dtype=bool)
     while (rows := np.flatnonzero(~droplets & (depths > 0))).size and depths[rows].min() < ENOUGH_GENES:
-        is_low = depths[rows] <= _valley(depths[rows])
+        is_low = depths[rows] <= _threshold(depths[rows])
         low, high = rows[is_low], rows[~is_low]
         if not _are_many(len(low), len(rows)) or len(high) < _FEWEST_ROWS:
             break
@@ -43,7 +43,7 @@ def find_droplets(depths: Ints, read: Callable[[Ints], csr_array]) -> Bools:
         low = low[depths[low] < max(ENOUGH_GENES, _DROPLET_RANGE * usual)]
         if usual >= ENOUGH_GENES or np.median(depths[high]) < _DEPTH_RATIO * usual:
             break
-        shallow, deep = (read(some[:: -(-len(some) // _TESTED_ROWS)]) for some in (low, high))
+        shallow, deep = (read(mode[:: -(-len(mode) // _TESTED_ROWS)]) for mode in (low, high))
         if not _are_ambient(shallow, deep, len(low) / len(rows)):
             break
         droplets[low] = True
@@ -55,7 +55,7 @@ def _are_many(n_shallow: int, n_rows: int) -> bool:
     return n_shallow >= max(_FEWEST_ROWS, _LEAST_SHARE * n_rows)
 
 
-def _valley(depths: Ints) -> int:
+def _threshold(depths: Ints) -> int:
     """Return the largest depth of the lower of two log-normal modes, however unequal (Kittler & Illingworth 1986)."""
     levels, counts = np.unique(depths, return_counts=True)
     below = np.cumsum(counts * np.log(levels) ** np.arange(3)[:, None], axis=1)
@@ -71,16 +71,16 @@ def _are_ambient(shallow: csr_array, deep: csr_array, share: float) -> bool:
     Ambient RNA is like the mixture of the cells, or else shows in its `share` of a whole-transcriptome matrix's rows.
     """
     is_usual = share >= _USUAL_SHARE and shallow.shape[1] >= _TRANSCRIPTOME
-    return (is_usual or _likeness(shallow, deep) > _MIN_LIKENESS) and _structure(shallow) < _MAX_STRUCTURE
+    return (is_usual or _cosine(shallow, deep) > _MIN_COSINE) and _eigenvalue_ratio(shallow) < _MAX_EIGENVALUE_RATIO
 
 
-def _likeness(shallow: csr_array, deep: csr_array) -> float:
+def _cosine(shallow: csr_array, deep: csr_array) -> float:
     """Return the cosine of the two sums. The length of the first comes from its halves, which leaves out the noise."""
     even, odd, mixture = (rows.sum(axis=0, dtype=np.float64) for rows in (shallow[::2], shallow[1::2], deep))
     return float((even + odd) @ mixture / max(2 * np.sqrt((even @ odd) * (mixture @ mixture)), 1e-12))
 
 
-def _structure(shallow: csr_array) -> float:
+def _eigenvalue_ratio(shallow: csr_array) -> float:
     """Return the leading eigenvalue of the commonest genes' correlations, given depth, over its null value."""
     commonest = np.argsort(-np.bincount(shallow.indices), kind="stable")[:_TESTED_GENES]
     values = shallow[:, commonest].toarray() > 0

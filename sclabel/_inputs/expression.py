@@ -11,14 +11,14 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from sclabel._inputs.scale import TELLING_GENES, recognise
+from sclabel._inputs.scale import MIN_ROW_VALUES, detect_scale
 from sclabel._labels.columns import check_anndata, in_memory
 from sclabel._matrix import tasks
 from sclabel._matrix.cells import Cells
 from sclabel._matrix.convert import DROPPED, Converter
 from sclabel._matrix.scale import Values
 from sclabel._matrix.source import Source
-from sclabel._matrix.storage import Matrix, by_rows, is_dask, read_rows, row_lengths, spread_rows
+from sclabel._matrix.storage import Matrix, by_rows, evenly_spaced_runs, is_dask, read_rows, row_lengths
 from sclabel._util.messages import logger, notify, quoted, suggest, warn
 from sclabel._util.threads import count_threads
 from sclabel._util.typing import Bools, Ints
@@ -112,10 +112,10 @@ def open_expression(
     opened = (_open(adata, slot, slots[slot](), owner, n_threads) for slot in (slots if layer is None else [layer]))
     chosen = first = next(opened)
     if not first.values.usable or "X" not in slots or (want_counts and first.values.kind != "counts"):
-        chosen = max([first, *opened], key=functools.partial(_merit, want_counts=want_counts))
+        chosen = max([first, *opened], key=functools.partial(_preference, want_counts=want_counts))
     elif first.n_filtered or not (first.values.certain or as_given):
         rivals = (other for other in opened if _is_better(other, first))
-        chosen = max(rivals, key=functools.partial(_merit, want_counts=want_counts), default=first)
+        chosen = max(rivals, key=functools.partial(_preference, want_counts=want_counts), default=first)
     if not chosen.values.usable:
         chosen = first
         _check_scaled(first, as_given=as_given, explicit=layer is not None)
@@ -131,7 +131,7 @@ def open_expression(
 
 
 def _is_better(other: Expression, first: Expression) -> bool:
-    is_fit = other.values.certain and all(_merit(other, want_counts=False)[:2])
+    is_fit = other.values.certain and all(_preference(other, want_counts=False)[:2])
     return is_fit and other.used.sum() >= first.used.sum() + first.values.certain
 
 
@@ -173,30 +173,30 @@ def _inspect(matrix: Matrix, var: Any, name: str, uns: Any, n_threads: int) -> E
         raise ValueError(f"{name} has no genes among its {len(var):,} features. sclabel needs RNA expression.")
     noted = uns.get("log1p")
     base = float(noted.get("base") or np.e) if isinstance(noted, dict) else None
-    judge = functools.partial(_judge, rna=rna, declared_base=base, was_scaled="std" in var.columns)
+    describe = functools.partial(_describe_sample, rna=rna, declared_base=base, was_scaled="std" in var.columns)
     matrix = by_rows(matrix)
-    rows = _telling_rows(matrix)
+    rows = _sample_rows(matrix)
     if is_dask(matrix):
-        [(values, row_values, seen)] = tasks.compute(tasks.run_tasks(judge, matrix, rows, (), min_rows=len(rows)))
+        [(values, row_values, seen)] = tasks.compute(tasks.run_tasks(describe, matrix, rows, (), min_rows=len(rows)))
     else:
         runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
-        values, row_values, seen = judge([(matrix, run, ()) for run in runs])
+        values, row_values, seen = describe([(matrix, run, ()) for run in runs])
     filtered = var[_FILTERED].isin([True]).to_numpy() if _FILTERED in var else ~rna
     # The column describes X, but a layer may be a copy of X and .raw may have inherited the column.
     used = rna if (seen & filtered).any() or not (rna & ~filtered).any() else rna & ~filtered
     return Expression(matrix, name, var, rna, used, np.arange(matrix.shape[0]), values, row_values, n_threads)
 
 
-def _telling_rows(matrix: Matrix) -> Ints:
+def _sample_rows(matrix: Matrix) -> Ints:
     """Choose rows to judge the scale by. The nearly empty ones, which an unfiltered matrix is full of, say nothing."""
     lengths = row_lengths(matrix)
-    if lengths is None or np.median(lengths) >= TELLING_GENES or lengths.max() < TELLING_GENES:
-        return spread_rows(matrix.shape[0], _SAMPLE_RUNS, _RUN_ROWS)
-    rows = np.flatnonzero(lengths >= TELLING_GENES)
-    return rows[spread_rows(len(rows), _SAMPLE_RUNS, _RUN_ROWS)]
+    if lengths is None or np.median(lengths) >= MIN_ROW_VALUES or lengths.max() < MIN_ROW_VALUES:
+        return evenly_spaced_runs(matrix.shape[0], _SAMPLE_RUNS, _RUN_ROWS)
+    rows = np.flatnonzero(lengths >= MIN_ROW_VALUES)
+    return rows[evenly_spaced_runs(len(rows), _SAMPLE_RUNS, _RUN_ROWS)]
 
 
-def _judge(
+def _describe_sample(
     pieces: list[tasks.Piece], *, rna: Bools, declared_base: float | None, was_scaled: bool
 ) -> tuple[Values, float, Bools]:
     """Return what the sample rows hold, their mean number of values, and the genes that they detect."""
@@ -208,13 +208,13 @@ def _judge(
     row_values = max(1.0, sample.nnz / sample.shape[0])
     sample.data[~(np.isfinite(sample.data) & rna[sample.indices])] = 0  # The first full pass refuses NaN, with a count.
     sample.eliminate_zeros()
-    values = recognise(sample, declared_base=declared_base, was_scaled=was_scaled)
+    values = detect_scale(sample, declared_base=declared_base, was_scaled=was_scaled)
     # Features that are left out may have been part of each cell's total.
     values = values if rna.all() else replace(values, factor=None)
     return values, row_values, np.bincount(sample.indices, minlength=len(rna)) > 0
 
 
-def _merit(expression: Expression, *, want_counts: bool) -> tuple[int, ...]:
+def _preference(expression: Expression, *, want_counts: bool) -> tuple[int, ...]:
     """Order matrices: usable, not a part such as unspliced counts, certain, more genes, counts, log values."""
     kind = expression.values.kind
     usable = expression.values.usable and kind != "log_l2"

@@ -89,9 +89,9 @@ def _best_match(ours: dict[str, Names], theirs: dict[str, Names], pairs: Sequenc
         translations = [_translate(names, *pair) for pair in pairs if len(pair[0])] or [names]
         matches = (_match(translated, wanted, column, wanted_column) for translated in translations)
         match = max(matches, key=lambda match: 2 * len(match.measured) - len(match.respelt))
-        if best is None or _merit(match) > _merit(best):
+        if best is None or _match_quality(match) > _match_quality(best):
             best = match
-        if _merit(best) == min(len(names), len(wanted)):
+        if _match_quality(best) == min(len(names), len(wanted)):
             break
     return best  # type: ignore[return-value]
 
@@ -151,7 +151,7 @@ def describe_names(names: Names) -> str:
     return f"{identifier_kind(names)} such as {quoted(names[:: max(1, len(names) // 4)][:4])}"
 
 
-def _merit(match: Match) -> int:
+def _match_quality(match: Match) -> int:
     return 0 if _are_positions(match.names) else len(set(match.found[match.measured]))
 
 
@@ -165,15 +165,15 @@ def _match(names: Names, wanted: Names, column: str, wanted_column: str) -> Matc
     positions = pd.Index(distinct, dtype=object).get_indexer(pd.Index(wanted, dtype=object))
     left = np.flatnonzero(positions == NOT_FOUND)
     if len(left):
-        keys = _fold(distinct)
+        keys = _normalised(distinct)
         unambiguous = np.flatnonzero(~keys.duplicated(keep=False))
-        positions[left] = np.append(unambiguous, NOT_FOUND)[keys[unambiguous].get_indexer(_fold(wanted[left]))]
+        positions[left] = np.append(unambiguous, NOT_FOUND)[keys[unambiguous].get_indexer(_normalised(wanted[left]))]
     found = np.where(positions == NOT_FOUND, np.array(None), distinct[positions])
     respelt = [(wanted[at], found[at]) for at in left[positions[left] != NOT_FOUND]]
     return Match(names, found, column, wanted_column, respelt)
 
 
-def _fold(names: Names) -> pd.Index:
+def _normalised(names: Names) -> pd.Index:
     """Remove what tools change in a name: case, Ensembl's version, and what R's ``make.names`` does."""
     text = "\n".join(name.strip().replace("\n", " ") for name in names).upper()
     text = _R_PREFIX.sub("", _ENSEMBL_VERSION.sub(r"\1", text)).translate(_PUNCTUATION)
@@ -184,11 +184,11 @@ def _translate(names: Names, old: Names, new: Names) -> Names:
     """Rename by the table. A gene that it lacks keeps its name, unless the table gives that name to another."""
     listed = _match(old, names, "", "").found
     renamed = dict(zip(old[::-1], new[::-1], strict=True))  # Of several orthologues, the first counts.
-    taken = set(_fold(np.array([renamed[name] for name in listed if name is not None], dtype=object)))
+    taken = set(_normalised(np.array([renamed[name] for name in listed if name is not None], dtype=object)))
     return np.array(
         [
             renamed[entry] if entry is not None else f"{name} (no orthologue)" if key in taken else name
-            for name, entry, key in zip(names, listed, _fold(names), strict=True)
+            for name, entry, key in zip(names, listed, _normalised(names), strict=True)
         ],
         dtype=object,
     )

@@ -34,7 +34,7 @@ def join_references(
     obs = pd.concat([in_memory(a.obs).iloc[rows] for a, rows in zip(sources, opened.rows, strict=True)], join="inner")
     if source_key == column or source_key in obs:
         raise ValueError(f"The references already have a column {source_key!r}. Choose another source_key.")
-    _warn_of_near_twins(reference.types)
+    _warn_of_similar_names(reference.types)
     obs[column] = pd.Categorical.from_codes(reference.labels, reference.types)
     obs[source_key] = pd.Categorical.from_codes(reference.sources, names)
     if obs.index.has_duplicates:
@@ -44,8 +44,8 @@ def join_references(
     return AnnData(matrix, obs=obs, var=opened.var.copy(), uns={"log1p": {"base": None}})
 
 
-def _warn_of_near_twins(types: tuple[str, ...]) -> None:
+def _warn_of_similar_names(types: tuple[str, ...]) -> None:
     plain = pd.Index([re.sub(r"[\s_]+|cells?$", "", name.lower()) for name in types])
     if plain.has_duplicates:
-        twins = quoted(np.array(types, dtype=object)[plain.duplicated(keep=False)], 12)
-        warn(f"These labels differ only in spelling, and stay separate types: {twins}. rename= merges them.")
+        similar = quoted(np.array(types, dtype=object)[plain.duplicated(keep=False)], 12)
+        warn(f"These labels differ only in spelling, and stay separate types: {similar}. rename= merges them.")

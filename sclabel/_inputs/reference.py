@@ -30,7 +30,7 @@ TINY_TYPE = 3
 _FEW_CELLS = 0.05
 """Types that make up less of a reference are not worth most of its genes."""
 _FEW_PROFILES = 10
-_MORE_THAN_A_CELL = 12_000
+_MAX_CELL_GENES = 12_000
 """Even deep Smart-seq cells detect fewer genes."""
 
 
@@ -181,4 +181,4 @@ def _is_bulk(cells: Cells, sizes: Ints) -> bool:
     share = in_use / cells.sources[0].converter.in_use.sum()
     is_microarray = share == 1 and cells.values.kind == "log"
     few_and_deep = np.median(sizes) <= _FEW_PROFILES and share > 0.5
-    return bool(sizes.max() == 1 or few_and_deep or is_microarray or in_all > _MORE_THAN_A_CELL)
+    return bool(sizes.max() == 1 or few_and_deep or is_microarray or in_all > _MAX_CELL_GENES)

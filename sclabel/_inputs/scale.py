@@ -17,11 +17,11 @@ _SAME_TOTAL = 1e-3
 """Totals this close are equal but for values that were saved with few decimals."""
 _MOSTLY_WHOLE = 0.4
 """Log values that were rounded to one decimal are whole in a tenth of the places."""
-TELLING_GENES = 10
+MIN_ROW_VALUES = 10
 """A row with fewer values says nothing about their kind."""
 
 
-def recognise(sample: csr_array, *, declared_base: float | None = None, was_scaled: bool = False) -> Values:
+def detect_scale(sample: csr_array, *, declared_base: float | None = None, was_scaled: bool = False) -> Values:
     """Judge finite sample rows.
 
     The hints are what scanpy noted on the object: the base of ``log1p`` if it ran, and whether ``scale`` did. They may
@@ -40,14 +40,14 @@ def recognise(sample: csr_array, *, declared_base: float | None = None, was_scal
     if largest <= LARGEST_LOG:
         bases += (*_USUAL_BASES, *([declared_base] if declared_base else []))
     bases = tuple(base for base in bases if not base or base**largest < _LARGEST_TOTAL)
-    closest = min(bases, key=lambda base: _inequality(_totals(sample, base)))
-    if _inequality(_totals(sample, closest)) < _SAME_TOTAL:
+    closest = min(bases, key=lambda base: _variation_of_totals(_totals(sample, base)))
+    if _variation_of_totals(_totals(sample, closest)) < _SAME_TOTAL:
         return _as_log(sample, closest) if closest else Values("linear")
-    rungs = _lowest_levels(sample)
-    if _is_square_root(sample, rungs):
+    lowest = _lowest_levels(sample)
+    if _is_square_root(sample, lowest):
         return Values("unclear")
-    if rungs is not None and (slope := _ladder_slope(rungs)) is not None:
-        return _as_log(sample, _snap(math.exp(slope))) if slope else Values("linear")
+    if lowest is not None and (slope := _log_base_from_levels(lowest)) is not None:
+        return _as_log(sample, _nearest_usual_base(math.exp(slope))) if slope else Values("linear")
     if of_counts := [base for base in bases if base and _are_logs_of_counts(sample, base)]:
         return Values("log", of_counts[0])
     if _is_divided_by_deviation(sample) or (was_scaled and _has_unit_variance(sample)):
@@ -66,7 +66,7 @@ def _totals(sample: csr_array, base: float | None) -> Floats:
     return np.add.reduceat(np.expm1(sample.data * math.log(base)) if base else sample.data, sample.indptr[:-1])
 
 
-def _inequality(totals: Floats) -> float:
+def _variation_of_totals(totals: Floats) -> float:
     """How far neighbouring totals differ, so that samples which were normalised apart and then joined still pass."""
     steps = np.abs(np.diff(np.log(totals)))
     if len(steps) < 2 or not steps.any():  # Too few distinct rows to compare: is the total a power of ten?
@@ -77,7 +77,7 @@ def _inequality(totals: Floats) -> float:
 def _as_log(sample: csr_array, base: float) -> Values:
     totals = _totals(sample, base)
     typical = float(np.median(totals))
-    normalised = _inequality(totals) < _SAME_TOTAL
+    normalised = _variation_of_totals(totals) < _SAME_TOTAL
     if normalised and np.allclose(totals, typical, rtol=_SAME_TOTAL):
         return Values("log", base, 1.0 if math.isclose(typical, TOTAL, rel_tol=_SAME_TOTAL) else TOTAL / typical)
     if normalised or _are_logs_of_counts(sample, base):
@@ -95,20 +95,20 @@ def _are_logs_of_counts(sample: csr_array, base: float) -> bool:
 
 def _lowest_levels(sample: csr_array) -> Floats | None:
     """Return 3 x cells: the smallest values, which in UMI data stand for one count, two and three."""
-    rungs = []
+    lowest = []
     for start, stop in itertools.pairwise(sample.indptr):
         levels, repeats = np.unique(sample.data[start:stop], return_counts=True)
         if len(levels) > 2 and repeats[0] > 2:
-            rungs.append(levels[:3])
-    return np.transpose(rungs) if 2 * len(rungs) >= sample.shape[0] else None
+            lowest.append(levels[:3])
+    return np.transpose(lowest) if 2 * len(lowest) >= sample.shape[0] else None
 
 
-def _ladder_slope(rungs: Floats) -> float | None:
+def _log_base_from_levels(lowest: Floats) -> float | None:
     """Find the ln(base) at which the second level is twice the first.
 
     Returns 0 for linear values, and None where the cells do not agree.
     """
-    one, two, three = rungs
+    one, two, three = lowest
     if np.mean(np.abs(two / one - 2) < 1e-4) > 0.75:
         return 0.0
     if three.max() > LARGEST_LOG:
@@ -121,11 +121,11 @@ def _ladder_slope(rungs: Floats) -> float | None:
     slope = float(np.median(slopes))
     third = np.expm1(slopes * three) / np.expm1(slopes * one)
     # Two levels fit some base under any concave transform, so an unusual base must be borne out by the third.
-    is_log = _snap(math.exp(slope)) in _USUAL_BASES or np.median(np.abs(third - np.round(third))) < 0.02
+    is_log = _nearest_usual_base(math.exp(slope)) in _USUAL_BASES or np.median(np.abs(third - np.round(third))) < 0.02
     return slope if is_log and 0.1 < slope < 4 and np.mean(np.abs(slopes / slope - 1) < 0.03) > 0.75 else None
 
 
-def _snap(base: float) -> float:
+def _nearest_usual_base(base: float) -> float:
     return next((usual for usual in _USUAL_BASES if math.isclose(base, usual, rel_tol=0.03)), base)
 
 
@@ -137,18 +137,18 @@ def _likeliest_base(sample: csr_array, declared: float | None) -> float:
     return 2.0 if is_microarray or sample.data.max() > math.log(1e6) else math.e
 
 
-def _is_square_root(sample: csr_array, rungs: Floats | None) -> bool:
+def _is_square_root(sample: csr_array, lowest: Floats | None) -> bool:
     """Whether the squares have equal totals, or their lowest levels stand for one count, two and three."""
-    if rungs is not None and np.mean(np.isclose((rungs[1:] / rungs[0]).T ** 2, [2, 3], atol=0.01)) > 0.7:
+    if lowest is not None and np.mean(np.isclose((lowest[1:] / lowest[0]).T ** 2, [2, 3], atol=0.01)) > 0.7:
         return True
-    return sample.shape[0] > 2 and _inequality(_totals(sample * sample, None)) < _SAME_TOTAL
+    return sample.shape[0] > 2 and _variation_of_totals(_totals(sample * sample, None)) < _SAME_TOTAL
 
 
 def _is_divided_by_deviation(sample: csr_array) -> bool:
     """Whether rare genes are higher where they occur than common ones, which only scaling each gene brings about."""
     seen = np.bincount(sample.indices, minlength=sample.shape[1])
     rare, common = (seen > 0) & (seen < 0.05 * sample.shape[0]), seen > 0.15 * sample.shape[0]
-    if min(rare.sum(), common.sum()) < TELLING_GENES:
+    if min(rare.sum(), common.sum()) < MIN_ROW_VALUES:
         return _has_unit_variance(sample, within=0.2)
     levels = sample.sum(axis=0) / np.maximum(seen, 1)
     return bool(np.median(levels[rare]) > 1.5 * np.median(levels[common]) and np.median(_variances(sample)[common]) < 4)
@@ -158,7 +158,7 @@ def _ignores_depth(sample: csr_array) -> bool:
     """Whether a typical value is about one count in shallow and deep cells alike, so that none was normalised."""
     medians = np.array([np.median(row) for row in np.split(sample.data, sample.indptr[1:-1])])
     depths = np.log(np.diff(sample.indptr))
-    if len(medians) < TELLING_GENES or np.ptp(depths) == 0 or np.median(medians) > 1.5:
+    if len(medians) < MIN_ROW_VALUES or np.ptp(depths) == 0 or np.median(medians) > 1.5:
         return False
     return bool(np.polyfit(depths, np.log(medians), 1)[0] > -0.1)
 
@@ -172,8 +172,8 @@ def _has_linear_tail(values: Floats) -> bool:
 
 def _has_unit_variance(sample: csr_array, within: float = 0.5) -> bool:
     """Whether genes were divided by their deviation without centring, which leaves no negative value to tell by."""
-    seen = np.bincount(sample.indices, minlength=sample.shape[1]) >= TELLING_GENES
-    return bool(seen.sum() >= TELLING_GENES and np.mean(np.abs(_variances(sample)[seen] - 1) < within) > 0.6)
+    seen = np.bincount(sample.indices, minlength=sample.shape[1]) >= MIN_ROW_VALUES
+    return bool(seen.sum() >= MIN_ROW_VALUES and np.mean(np.abs(_variances(sample)[seen] - 1) < within) > 0.6)
 
 
 def _variances(sample: csr_array) -> Floats:
@@ -182,7 +182,7 @@ def _variances(sample: csr_array) -> Floats:
 
 def _mixes_counts_and_logs(sample: csr_array) -> bool:
     starts = sample.indptr[:-1]
-    telling = np.diff(sample.indptr) >= TELLING_GENES
+    telling = np.diff(sample.indptr) >= MIN_ROW_VALUES
     whole = np.logical_and.reduceat(sample.data == np.round(sample.data), starts)
     tops = np.maximum.reduceat(sample.data, starts)
     counts, others = telling & whole, telling & ~whole

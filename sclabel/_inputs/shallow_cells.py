@@ -43,7 +43,7 @@ class Screened:
         return Screened(cells.take(kept), block.expression.rows[kept], shallow, cells.n_genes, usual_depth)
 
     @staticmethod
-    def but_for_droplets(block: Block, cells: Cells) -> "Screened":
+    def without_droplets(block: Block, cells: Cells) -> "Screened":
         """Keep shallow cells among the others, as the originals of the named scorers do."""
         kept = np.flatnonzero(~block.droplets)
         never = np.zeros(len(kept), dtype=bool)

@@ -17,7 +17,7 @@ from sclabel._inputs.droplets import ENOUGH_GENES, find_droplets
 from sclabel._inputs.expression import Expression
 from sclabel._inputs.genes import TooFewGenesError
 from sclabel._matrix.cells import Cells
-from sclabel._matrix.storage import is_dask, is_in_memory, row_lengths, spread_rows
+from sclabel._matrix.storage import evenly_spaced_runs, is_dask, is_in_memory, row_lengths
 from sclabel._results.record import GeneRecord, InputRecord
 from sclabel._util.messages import notify, warn
 from sclabel._util.threads import limit_blas
@@ -129,7 +129,7 @@ def _sample(expression: Expression) -> tuple[Ints, sparse.csr_array]:
     n_rows = len(expression.rows)
     size = int(np.clip(n_rows // 10, *_SAMPLE_ROWS))
     run_rows = size // _DASK_RUNS if is_dask(expression.matrix) else _RUN_ROWS
-    rows = spread_rows(n_rows, size // run_rows, run_rows)
+    rows = evenly_spaced_runs(n_rows, size // run_rows, run_rows)
     return rows, _detections(expression, rows, None if is_in_memory(expression.matrix) else run_rows)
 
 
@@ -143,7 +143,7 @@ def _with_shallow_stretches(expression: Expression, rows: Ints, sample: sparse.c
     short[rows] = False
     if not short.any():
         return sample
-    more = np.flatnonzero(short)[spread_rows(short.sum(), _SHALLOW_RUNS, run_rows)]
+    more = np.flatnonzero(short)[evenly_spaced_runs(short.sum(), _SHALLOW_RUNS, run_rows)]
     both = sparse.vstack([sample, _detections(expression, more, run_rows)], format="csr")
     return both[np.argsort(np.concatenate([rows, more]))]
 
@@ -172,7 +172,7 @@ def _count_detections(block: sparse.csr_array) -> Ints:
 
 def _block(expression: Expression, rows: Ints, sample: sparse.csr_array) -> Block:
     depths = _depths(expression, rows, np.diff(sample.indptr))
-    droplets = find_droplets(depths, lambda some: _features(expression).on("unlogged").take(some).sparse())
+    droplets = find_droplets(depths, lambda chosen: _features(expression).on("unlogged").take(chosen).sparse())
     return Block(expression, depths, droplets, sample.sum(axis=0).astype(np.int64), len(rows))
 
 

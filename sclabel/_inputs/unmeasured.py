@@ -15,7 +15,7 @@ _STRAY = 2
 """A gene with up to this many detections is nearly absent."""
 _EXPECTED = 8
 """The detections that other cells must predict for a gene before its absence tells."""
-_GAP, _GAP_UNAIDED = 10, 30
+_GAP, _GAP_WITHOUT_REFERENCE = 10, 30
 """Absent genes for each nearly absent one: among the expected genes, and among all where nothing is expected."""
 _LEAST_SHARE = 0.05
 """The share of the expected detections that must be absent."""
@@ -40,7 +40,7 @@ def lacks_expected(seen: Ints, expected: Floats) -> bool:
 
 def is_padded(seen: Ints) -> bool:
     """Whether many genes were not measured, judged without other cells to compare with."""
-    return _has_gap(seen, _GAP_UNAIDED)
+    return _has_gap(seen, _GAP_WITHOUT_REFERENCE)
 
 
 def find_blocks(sample: csr_array) -> list[Bools]:

@@ -51,16 +51,16 @@ def rank_rows(block: csr_array, dtype: type[np.floating[Any]] = np.float64, *, c
         np.empty(len(data), dtype), np.empty(block.shape[0], dtype), np.empty(len(data) * count_ties, np.int32)
     )
     longest = int(np.diff(block.indptr).max(initial=0))
-    _rank_rows(np.ascontiguousarray(data), block.indptr.astype(np.int64), block.shape[1], *ranks, *_space(longest))
+    _rank_rows(np.ascontiguousarray(data), block.indptr.astype(np.int64), block.shape[1], *ranks, *_work_space(longest))
     return ranks
 
 
-def ranks_above_zero(block: csr_array, dtype: type[np.floating[Any]] = np.float64) -> csr_array:
+def ranks_above_zero(block: csr_array) -> csr_array:
     """Return each value's rank less the rank of its row's zeros: as sparse as `block`, whose indices it shares.
 
     Shifting a row changes no correlation, so these stand in for the ranks in Spearman's.
     """
-    ranks = rank_rows(block, dtype)
+    ranks = rank_rows(block, np.float64)
     np.subtract(ranks.stored, np.repeat(ranks.zero, np.diff(block.indptr)), out=ranks.stored)
     return csr_array((ranks.stored, block.indices, block.indptr), shape=block.shape)
 
@@ -81,12 +81,12 @@ def row_levels(block: csr_array, *, with_zeros: bool) -> Levels:
     stored, zero = np.empty(block.nnz, np.int32), np.empty(n_rows, np.int32)
     lengths = np.diff(block.indptr).astype(np.int64)
     data, n_zeros = np.ascontiguousarray(block.data, dtype=np.float64), (block.shape[1] - lengths) * with_zeros
-    space = _space(int(lengths.max(initial=0)))
+    space = _work_space(int(lengths.max(initial=0)))
     _row_levels(data, block.indptr.astype(np.int64), n_zeros, values, counts, indptr, stored, zero, *space)
     return Levels(values[: indptr[-1]], counts[: indptr[-1]], indptr, stored, zero)
 
 
-def _space(longest: int) -> tuple[Ints, Ints]:
+def _work_space(longest: int) -> tuple[Ints, Ints]:
     """Allocate the kernel's hash table and work space here, where it costs no compile time."""
     return np.full(4 * longest + 2, -1, dtype=np.int32), np.empty((9, 2 * longest + 2), dtype=np.int64)
 

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from sclabel._markers.documents import read_mapping
 from sclabel._markers.genes import are_plain, symbol_of_date
 from sclabel._markers.listings import assemble
+from sclabel._markers.mappings import read_mapping
 from sclabel._markers.markers import Markers, type_names
 from sclabel._markers.read import read_markers
 

@@ -16,7 +16,7 @@ CANDIDATES_PER_RIVAL = 4
 
 _ROUNDING = 1e-5
 """Log values in single precision may differ by this much and be equal."""
-_HEAD_START = 0.5
+_BASE_SEPARATION = 0.5
 """The separation that every rival starts with, which bounds the weight of one that no gene has told apart yet."""
 
 
@@ -37,7 +37,7 @@ def choose_markers(sizes: Ints, means: Floats, variances: Floats, n_genes: int) 
         block = np.ix_(np.append(own, rivals), raised)
         effects = _effects(means[block], variances[block], errors[block])
         shortlist = _shortlist(effects, CANDIDATES_PER_RIVAL * n_genes)
-        markers.append(raised[shortlist[_cover(effects[:, shortlist], n_genes)]])
+        markers.append(raised[shortlist[_greedy_selection(effects[:, shortlist], n_genes)]])
     return markers
 
 
@@ -60,12 +60,12 @@ def _shortlist(effects: Floats, n: int) -> Ints:
     return np.flatnonzero((rankings >= np.partition(rankings, -n, axis=1)[:, [-n]]).any(axis=0))
 
 
-def _cover(effects: Floats, n_genes: int) -> list[int]:
+def _greedy_selection(effects: Floats, n_genes: int) -> list[int]:
     """Pick genes for as long as they help, each time raising the product of the separations from all rivals most."""
     separation = np.zeros(len(effects))
     chosen: list[int] = []
     for _ in range(min(n_genes, effects.shape[1])):
-        gains = np.einsum("r,rg->g", 1 / (np.maximum(separation, 0) + _HEAD_START), effects)
+        gains = np.einsum("r,rg->g", 1 / (np.maximum(separation, 0) + _BASE_SEPARATION), effects)
         gains[chosen] = 0
         if gains.max() <= 0:
             break

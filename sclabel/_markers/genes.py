@@ -10,10 +10,10 @@ from sclabel._util.tables import NO_VALUE, SAMPLE, is_blank
 Signed = list[tuple[str, float]]
 """Genes with their weights, below 0 for a negative marker."""
 
-GENE_LIKE = 0.5
-"""The `likeness` from which a word may well be a gene."""
-CLEARLY = 0.2
-"""A difference in `likeness` that tells genes from types: nearly one of its steps."""
+MIN_GENE_SCORE = 0.5
+"""The `gene_score` from which a word may well be a gene."""
+CLEAR_MARGIN = 0.2
+"""A difference in `gene_score` that tells genes from types: nearly one of its steps."""
 
 _MINUS = ("-", "\N{MINUS SIGN}", "\N{EN DASH}", "\N{SUPERSCRIPT MINUS}")
 _PLUS = ("+", "\N{SUPERSCRIPT PLUS SIGN}")
@@ -48,7 +48,7 @@ def split(cell: str) -> list[str]:
         name = part.strip().strip("[]{}'\" ")
         words = name.replace("/", " ").split()
         are_genes = len(words) > 1 and all(
-            _likeness(word) >= (GENE_LIKE if len(words) < 4 else CLEARLY) for word in words
+            _gene_score(word) >= (MIN_GENE_SCORE if len(words) < 4 else CLEAR_MARGIN) for word in words
         )
         genes += words if are_genes else [name]
     return [gene for gene in genes if gene.lower() not in NO_VALUE]
@@ -76,19 +76,19 @@ def with_suffix(gene: str, weight: float) -> str:
     return f"{gene}-" if weight < 0 else f"{gene}+" if gene.endswith(_MINUS + _PLUS) or is_blank(gene) else gene
 
 
-def likeness(cells: Iterable[str]) -> float:
+def gene_score(cells: Iterable[str]) -> float:
     """Rate from 0 to 1 how much cells look like genes, or lists of genes, rather than like names of cell types."""
     firsts = [split(cell)[:1] for cell in islice(filter(None, cells), SAMPLE)]
-    rates = [_likeness(first[0]) for first in firsts if first]
+    rates = [_gene_score(first[0]) for first in firsts if first]
     return sum(rates) / len(rates) if rates else 0.0
 
 
-def stands_out(cell: str, genes: Sequence[str]) -> bool:
+def is_not_a_gene(cell: str, genes: Sequence[str]) -> bool:
     """Tell whether a cell is no gene, by its look or as a word in another letter case than the genes after it."""
     if cell.isdigit():  # An Entrez id, or a count.
         return not all(map(str.isdigit, genes))
     in_their_case = any((cell.isupper(), cell.islower()) == (gene.isupper(), gene.islower()) for gene in genes)
-    return not likeness([cell]) or (cell.isalpha() and not cell.isupper() and bool(genes) and not in_their_case)
+    return not gene_score([cell]) or (cell.isalpha() and not cell.isupper() and bool(genes) and not in_their_case)
 
 
 def restore_dates(names: Iterable[str]) -> dict[str, str]:
@@ -112,7 +112,7 @@ def _without_suffix(gene: str, weight: float) -> tuple[str, float]:
     return gene[:-1].rstrip(), -abs(weight) if gene.endswith(_MINUS) else weight
 
 
-def _likeness(word: str) -> float:
+def _gene_score(word: str) -> float:
     if symbol_of_date(word):
         return 1.0
     if not _SYMBOL.fullmatch(word) or _WORD_OR_TERM.search(word):
@@ -121,7 +121,7 @@ def _likeness(word: str) -> float:
         return 0.25
     if any(letter.isdigit() for letter in word):
         return 1.0
-    return 0.75 if word.isupper() else GENE_LIKE
+    return 0.75 if word.isupper() else MIN_GENE_SCORE
 
 
 def symbol_of_date(name: str) -> str | None:

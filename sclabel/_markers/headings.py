@@ -12,7 +12,7 @@ Table = dict[str, Sequence[str]]
 _GENES = r"((cell)?markers?(genes?)?|genes?|(gene)?symbols?|features?)(list|set)?"
 _LEVEL = r"(l|lv|level)?\d*"
 
-# Patterns match a whole heading, in lower case and without punctuation. Within a role, the earlier pattern wins.
+# Patterns match a whole heading, in lower case and without punctuation. Within a meaning, the earlier pattern wins.
 _PATTERNS = {
     "type": [
         r"cell(type)?names?",
@@ -68,24 +68,27 @@ def simplified(name: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def rank(name: str, role: str) -> int | None:
-    """Return how well a heading fits a role, 0 being best, or None if it does not."""
+def rank(name: str, meaning: str) -> int | None:
+    """Return how well a heading fits a meaning, 0 being best, or None if it does not."""
     plain = simplified(re.sub(r"(?<=\w)\s*\((?!-|\+|neg|pos)[^()]*\)$", "", name, flags=re.IGNORECASE))
-    fits = (order for order, pattern in enumerate(_PATTERNS[role]) if re.fullmatch(pattern, plain))
+    fits = (order for order, pattern in enumerate(_PATTERNS[meaning]) if re.fullmatch(pattern, plain))
     return None if name == "T" else next(fits, None)  # T is a cell type, and t a statistic.
 
 
-def find(names: Iterable[str], *roles: str) -> list[str]:
-    """Return the headings that fit the roles, best first."""
+def find(names: Iterable[str], *meanings: str) -> list[str]:
+    """Return the headings that fit the meanings, best first."""
     names = list(names)
-    ranked = [sorted((r, at) for at, name in enumerate(names) if (r := rank(name, role)) is not None) for role in roles]
+    ranked = [
+        sorted((r, at) for at, name in enumerate(names) if (r := rank(name, meaning)) is not None)
+        for meaning in meanings
+    ]
     return list(dict.fromkeys(names[at] for ranks in ranked for _, at in ranks))
 
 
-def best(names: Iterable[str], role: str) -> list[str]:
-    """Return the headings that tie for the best fit to a role."""
-    found = find(names, role)
-    return [name for name in found if rank(name, role) == rank(found[0], role)]
+def best(names: Iterable[str], meaning: str) -> list[str]:
+    """Return the headings that tie for the best fit to a meaning."""
+    found = find(names, meaning)
+    return [name for name in found if rank(name, meaning) == rank(found[0], meaning)]
 
 
 def is_header(row: Sequence[str]) -> bool:
@@ -105,6 +108,6 @@ def as_table(columns: Iterable[tuple[str, Sequence[str]]]) -> Table:
     return table
 
 
-def ask(table: Table, problem: str, remedy: str) -> ValueError:
+def ambiguous_table(table: Table, problem: str, remedy: str) -> ValueError:
     """Return the error for a table that the user has to explain."""
     return ValueError(f"{problem} The columns are {quoted((name.strip()[:60] for name in table), 25)}. {remedy}")

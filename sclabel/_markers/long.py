@@ -5,10 +5,10 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
+from sclabel._markers.de_results import result_columns, top_rows
 from sclabel._markers.genes import Signed, signed, split
 from sclabel._markers.headings import Table, find, rank
 from sclabel._markers.listings import Hints, Listing
-from sclabel._markers.ranked import result_columns, top_rows
 from sclabel._markers.wide import are_ticks, holds_numbers, values_of
 from sclabel._util.messages import logger, notify, quoted, warn
 from sclabel._util.tables import NO_VALUE, is_blank

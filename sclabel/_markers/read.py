@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from sclabel._markers.documents import as_yaml, read_json, read_yaml
+from sclabel._markers.by_heading import LAYOUTS, read_columns, read_gmx, read_grid
 from sclabel._markers.garnett import is_garnett, read_garnett
 from sclabel._markers.headings import TEST_RESULTS, as_table, find, is_header
-from sclabel._markers.layout import LAYOUTS, read_columns, read_gmx, read_grid
 from sclabel._markers.listings import N_TOP, Found, Hints, assemble, select
+from sclabel._markers.mappings import as_yaml, read_json, read_yaml
 from sclabel._markers.markers import Markers
 from sclabel._markers.wide import from_matrix, read_lists
 from sclabel._util.messages import collect_messages, logger, quoted, suggest, warn

@@ -9,15 +9,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sclabel._markers.genes import (
-    CLEARLY,
-    GENE_LIKE,
+    CLEAR_MARGIN,
+    MIN_GENE_SCORE,
     Signed,
     are_plain,
-    likeness,
+    gene_score,
+    is_not_a_gene,
     restore_dates,
     signed,
     split,
-    stands_out,
 )
 from sclabel._markers.headings import Table, find
 from sclabel._markers.listings import Found, Hints, Listing
@@ -48,8 +48,8 @@ def read_lists(rows: Rows, layout: str | None, *, expected: bool = False) -> lis
         firsts = [row[1] for row in rows if row[1:]]
         are_ids = len(set(firsts)) == 1 or all(re.search(r"\d{3}", first) for first in firsts)
         recur = not {cell for row in rows for cell in row[2:]}.isdisjoint(firsts)
-        described = not recur and (are_ids or likeness(firsts) <= GENE_LIKE)
-        if likeness(firsts) >= GENE_LIKE:
+        described = not recur and (are_ids or gene_score(firsts) <= MIN_GENE_SCORE)
+        if gene_score(firsts) >= MIN_GENE_SCORE:
             notify(f"Took {quoted(firsts, 4)}, which follow the names, for {'descriptions' if described else 'genes'}.")
     lists = [row[1 + described :] for row in rows]
     # R and pandas bring lists to one length with NA. Elsewhere that is a gene.
@@ -69,7 +69,7 @@ def are_described(rows: Rows) -> bool:
     if len({row[1] for row in rows}) == 1 and (len(rows) > 2 or rows[0][1].lower() in _FILLERS):
         return True
     is_prose = (" " in first and " " not in "".join(rest) for _, first, *rest in rows)
-    is_other = (first in {"na", name} or stands_out(first, [*filter(None, rest)]) for name, first, *rest in rows)
+    is_other = (first in {"na", name} or is_not_a_gene(first, [*filter(None, rest)]) for name, first, *rest in rows)
     return 2 * sum(map(max, is_prose, is_other)) > len(rows)
 
 
@@ -77,11 +77,11 @@ def from_matrix(matrix: pd.DataFrame) -> Found:
     """Read genes x types numbers: members where all are 1, 0, -1 or missing, else a continuous signature."""
     genes, types = list(map(str, matrix.index)), list(map(str, matrix.columns))
     is_stated = find([str(matrix.index.name)], "gene") or find([str(matrix.columns.name)], "type")
-    if not (is_stated or is_numeric(genes)) and (above := likeness(types)) > GENE_LIKE:
-        beside, is_prose = likeness(genes), 2 * sum(" " in name for name in genes) >= len(genes) > 0
-        if above > beside + 1.5 * CLEARLY and (len(types) >= len(genes) or is_prose):
+    if not (is_stated or is_numeric(genes)) and (above := gene_score(types)) > MIN_GENE_SCORE:
+        beside, is_prose = gene_score(genes), 2 * sum(" " in name for name in genes) >= len(genes) > 0
+        if above > beside + 1.5 * CLEAR_MARGIN and (len(types) >= len(genes) or is_prose):
             matrix, genes, types = matrix.T, types, genes  # Plainly types x genes.
-        elif len(types) > len(genes) and above > beside - CLEARLY:
+        elif len(types) > len(genes) and above > beside - CLEAR_MARGIN:
             raise ValueError(
                 f"Cannot tell whether the genes are the rows, {quoted(genes, 3)}, or the columns, {quoted(types, 3)}. "
                 "Head the first column, or name the index, 'gene' or 'cell_type'."

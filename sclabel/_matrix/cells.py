@@ -27,7 +27,7 @@ _MEMO_LOCK = threading.Lock()
 
 _SPARE_ROOM = 1.5
 """How far a load may exceed the values that a few sampled rows predict before its arrays have to grow."""
-_MAX_GATHERED = 2**24
+_MAX_COPIED = 2**24
 """Cells x genes: 200 MB if none is zero, and about a tenth of that for droplet data."""
 
 
@@ -190,7 +190,7 @@ class Cells:
 
     def copy_if_small(self) -> "Cells":
         """Copy a small view of a matrix in memory, so that several passes over a few genes read the rest only once."""
-        if self.n_cells * self.n_genes > _MAX_GATHERED or not all(is_in_memory(old.matrix) for old in self.sources):
+        if self.n_cells * self.n_genes > _MAX_COPIED or not all(is_in_memory(old.matrix) for old in self.sources):
             return self
         return self._copy()
 

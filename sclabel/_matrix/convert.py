@@ -48,7 +48,7 @@ class Converter:
     def read(self, matrix: Matrix, rows: Ints) -> tuple[csr_array, Ints]:
         """Return the block of `rows`, and how many genes each has detected: in use, and in its total."""
         raw = self.read_raw(matrix, rows)
-        n_outside, n_zeros = _survey(raw.data, *self._limits)
+        n_outside, n_zeros = _count_bad_and_zero(raw.data, *self._limits)
         if n_outside:
             raise BadValuesError
         if n_zeros:
@@ -83,7 +83,7 @@ class Converter:
             lifted = lift_log_l2(csr_array(tuple(raw), shape=(len(rows), len(self.columns))))
             return read_rows(lifted, np.arange(len(rows)), self.dtype)
         used = self.in_total | (self.columns != DROPPED)
-        if used.all() or not _survey(raw.data, *self._limits)[0]:
+        if used.all() or not _count_bad_and_zero(raw.data, *self._limits)[0]:
             return raw
         return raw._replace(data=np.where(used[raw.indices], raw.data, 0))
 
@@ -138,7 +138,7 @@ def _without_zeros(raw: RawBlock, n_columns: int) -> RawBlock:
 
 
 @jit
-def _survey(data: Floats, low: float, high: float) -> tuple[int, int]:
+def _count_bad_and_zero(data: Floats, low: float, high: float) -> tuple[int, int]:
     """Count the values that are outside the bounds or NaN, and those that are zero."""
     inside = zeros = np.int32(0)
     for at in range(len(data)):

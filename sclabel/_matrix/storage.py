@@ -58,7 +58,7 @@ def row_lengths(matrix: Matrix) -> Ints | None:
     return np.diff(matrix.indptr if is_in_memory(matrix) else matrix.group["indptr"][:])
 
 
-def spread_rows(n_rows: int, n_runs: int, run_rows: int) -> Ints:
+def evenly_spaced_runs(n_rows: int, n_runs: int, run_rows: int) -> Ints:
     """Return a sample of rows as evenly spaced runs, which are cheap to read from disk."""
     starts = np.linspace(0, max(0, n_rows - run_rows), n_runs).astype(int)
     return np.unique(starts[:, None] + np.arange(min(run_rows, n_rows)))

@@ -36,7 +36,7 @@ def run_tasks(
             continue
         chunks.append(chunk)
         wanted.append((rows[start:stop] - edge, tuple(values[start:stop] for values in per_cell)))
-        if stop == len(rows) or sum(len(some) for some, _ in wanted) >= min_rows:
+        if stop == len(rows) or sum(len(chosen) for chosen, _ in wanted) >= min_rows:
             tasks.append(dask.delayed(_run)(shared, chunks, dask.delayed(wanted, traverse=False)))
             chunks, wanted = [], []
     return tasks

@@ -10,14 +10,14 @@ from scipy.sparse import csr_array
 from sclabel._kernels.ranks import rank_rows
 from sclabel._kernels.sparse_rows import times_sparse
 from sclabel._matrix.cells import Cells
-from sclabel._scorers.hits import block_rows
+from sclabel._scorers.listed_genes import block_rows
 from sclabel._scorers.spec import GeneSets, ReplicateScorer, Scorer, Scores
 from sclabel._util.options import check_count
 from sclabel._util.typing import Floats, Ints
 
 _TOP_SHARE = 0.05
 """Of all genes: the original's default for the end of the curve."""
-_GRAIN = 2.0**-30
+_RESOLUTION = 2.0**-30
 """Credits are multiples of this, so that their sums are exact and equal sets tie in any order of the genes."""
 
 
@@ -65,7 +65,7 @@ def _sum_credits(end: int, sets_of_gene: csr_array, sizes: Ints, block: csr_arra
 def _mean_credit(ranks: Floats, ties: Ints, end: int) -> Floats:
     """Return the mean credit of the `ties` places around each rank: what breaking ties at random gives on average."""
     last = ranks + (ties - 1) / 2
-    return np.rint((_credit_up_to(last, end) - _credit_up_to(last - ties, end)) / (ties * _GRAIN)) * _GRAIN
+    return np.rint((_credit_up_to(last, end) - _credit_up_to(last - ties, end)) / (ties * _RESOLUTION)) * _RESOLUTION
 
 
 def _credit_up_to(ranks: Floats | Ints, end: int) -> Floats:

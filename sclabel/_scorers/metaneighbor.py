@@ -8,12 +8,12 @@ from scipy.sparse import csr_array
 
 from sclabel._kernels.ranks import rank_dense, ranks_above_zero
 from sclabel._matrix.cells import Cells
-from sclabel._scorers.hits import block_rows
+from sclabel._scorers.listed_genes import block_rows
 from sclabel._scorers.profiles import check_contrast, profiles_of
 from sclabel._scorers.spec import UNMEASURED, GeneSets, Replicates, ReplicateScorer, Scorer, Scores
 from sclabel._util.typing import Floats, Ints
 
-_GRAIN = 2.0**40
+_RESOLUTION = 2.0**40
 """Correlations are rounded to one part in this, so that those which are equal on paper tie."""
 
 
@@ -90,7 +90,7 @@ def _rank_network(with_sets: Floats, with_rows: Floats, others: Iterator[Floats]
     The matrix also holds the `others`, and `n_own` ones on the rest of its diagonal.
     """
     upper = np.triu(np.ones(with_rows.shape, dtype=bool), 1)
-    pairs = np.concatenate([with_sets.ravel(), with_rows[upper], [_GRAIN]])
+    pairs = np.concatenate([with_sets.ravel(), with_rows[upper], [_RESOLUTION]])
     levels, places, counts = np.unique(pairs, return_inverse=True, return_counts=True)
     counts *= 2
     counts[-1] += n_own - 2
@@ -114,13 +114,13 @@ def _among_sets(lifted: csr_array, offsets: Floats, scales: Floats) -> Iterator[
     """Yield the sets' correlations with each other a block at a time: they are only counted."""
     by_gene, size = lifted.T.tocsr(), block_rows(len(scales))
     for at in range(0, len(scales), size):
-        some = slice(at, at + size)
-        products = (lifted[some] @ by_gene).toarray() - np.outer(lifted.shape[1] * offsets[some], offsets)
-        yield _correlations(products, scales[some], scales)
+        span = slice(at, at + size)
+        products = (lifted[span] @ by_gene).toarray() - np.outer(lifted.shape[1] * offsets[span], offsets)
+        yield _correlations(products, scales[span], scales)
 
 
 def _correlations(products: Floats, left_scales: Floats, right_scales: Floats) -> Floats:
-    return np.rint(products * np.outer(left_scales * _GRAIN, right_scales))
+    return np.rint(products * np.outer(left_scales * _RESOLUTION, right_scales))
 
 
 def _auroc(votes: Floats) -> Floats:

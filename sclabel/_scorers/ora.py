@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from sclabel._kernels.hypergeometric import log_best_cutoff_tail, log_upper_tail
 from sclabel._kernels.ranks import rank_rows
 from sclabel._matrix.cells import Cells
-from sclabel._scorers.hits import block_rows, listed_members
+from sclabel._scorers.listed_genes import block_rows, listed_members
 from sclabel._scorers.significance import Universe, check_universe, minus_log10, pvalue_and_fdr, within
 from sclabel._scorers.spec import GeneSets, Replicates, ReplicateScorer, Scorer, Scores
 from sclabel._util.options import check_choice, check_count, check_range
@@ -52,8 +52,8 @@ class ORA(Scorer):
         """Select each row's genes once."""
         selected = self._select(rows.sparse())
 
-        def score_sets(some: GeneSets) -> Floats:
-            return minus_log10(self._test(selected, *within(self.universe, some, rows.n_genes))[0])
+        def score_sets(subset: GeneSets) -> Floats:
+            return minus_log10(self._test(selected, *within(self.universe, subset, rows.n_genes))[0])
 
         def score_batch(replicates: Replicates, rng: np.random.Generator) -> Floats:
             if self.universe == "measured":

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._kernels.fdr import log_benjamini_hochberg
-from sclabel._scorers.hits import listed_members
+from sclabel._scorers.listed_genes import listed_members
 from sclabel._scorers.spec import GeneSets
 from sclabel._util.options import check_choice
 from sclabel._util.typing import Floats, Ints

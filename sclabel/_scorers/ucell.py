@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, vstack
 from sclabel._kernels.ranks import rank_rows
 from sclabel._kernels.sparse_rows import times_sparse
 from sclabel._matrix.cells import Cells
-from sclabel._scorers.hits import block_rows
+from sclabel._scorers.listed_genes import block_rows
 from sclabel._scorers.spec import GeneSets, ReplicateScorer, Scorer, Scores
 from sclabel._util.messages import warn
 from sclabel._util.options import check_choice, check_count, check_range

@@ -12,12 +12,12 @@ from pathlib import Path
 logger = logging.getLogger("sclabel")
 
 _PACKAGE = str(Path(__file__).parents[1])
-_listener: ContextVar[tuple[list[str], bool] | None] = ContextVar("listener", default=None)
+_collector: ContextVar[tuple[list[str], bool] | None] = ContextVar("listener", default=None)
 
 
 def warn(message: str) -> None:
     """Warn of something that affects the result, pointing at the user's line."""
-    if _is_held(message):
+    if _is_suppressed(message):
         return
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
@@ -43,24 +43,24 @@ def suggest(name: object, valid: Iterable[object]) -> str:
 
 def notify(message: str) -> None:
     """Tell of a choice that was made for the user and is right as it stands."""
-    if not _is_held(message):
+    if not _is_suppressed(message):
         logger.warning(message)
 
 
 @contextlib.contextmanager
 def collect_messages(*, silent: bool = False) -> Iterator[list[str]]:
     """Gather the warnings and notices of a block, which may run a method many times, and give each once or never."""
-    listener = _listener.get() or ([], silent)
-    token = _listener.set(listener)
+    collector = _collector.get() or ([], silent)
+    token = _collector.set(collector)
     try:
-        yield listener[0]
+        yield collector[0]
     finally:
-        _listener.reset(token)
+        _collector.reset(token)
 
 
-def _is_held(message: str) -> bool:
-    said, silent = _listener.get() or ([], False)
-    if message in said:
+def _is_suppressed(message: str) -> bool:
+    given, silent = _collector.get() or ([], False)
+    if message in given:
         return True
-    said.append(message)
+    given.append(message)
     return silent

@@ -50,19 +50,21 @@ def worker_pool(n_threads: int) -> Iterator[PoolMap]:
     """Keep threads at hand for many short rounds of work, as in training. Each gets one core of BLAS."""
     if n_threads < 2 or getattr(_thread, "is_worker", False):
         with limit_blas(1):
-            yield _alone
+            yield _map_serially
         return
 
-    def together(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-        others = [pool.submit(_alone, function, items[at::n_threads]) for at in range(1, min(n_threads, len(items)))]
-        shares = [_alone(function, items[::n_threads]), *(other.result() for other in others)]
+    def map_on_pool(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        others = [
+            pool.submit(_map_serially, function, items[at::n_threads]) for at in range(1, min(n_threads, len(items)))
+        ]
+        shares = [_map_serially(function, items[::n_threads]), *(other.result() for other in others)]
         return [shares[at % n_threads][at // n_threads] for at in range(len(items))]
 
     with limit_blas(1), ThreadPoolExecutor(n_threads - 1, initializer=_mark_worker) as pool:
-        yield together
+        yield map_on_pool
 
 
-def _alone(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def _map_serially(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     return [function(item) for item in items]
 
 

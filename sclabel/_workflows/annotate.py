@@ -89,7 +89,7 @@ def prepare_blocks(
 
     def match(block: Block) -> Scoring:
         matched = matcher(block.expression)
-        screen = Screened.of if rescale else Screened.but_for_droplets
+        screen = Screened.of if rescale else Screened.without_droplets
         return _scoring(matched, screen(block, matched.cells), groups, rescale=rescale)
 
     with collect_messages():

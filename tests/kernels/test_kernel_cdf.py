@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse, special, stats
 
-from sclabel._kernels.positions import GeneOrder
+from sclabel._kernels.gene_order import GeneOrder
 from sclabel._kernels.ranks import row_levels
 from sclabel._scorers.gsva import kernel_cdf
 from sclabel._scorers.gsva.local_fdr import local_fdr

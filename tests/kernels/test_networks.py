@@ -67,7 +67,7 @@ def test_dropout_keeps_the_mean():
 
 def test_descent_carries_momentum():
     parameter = np.zeros((2, 2), np.float32)
-    descent = autoencoder.Descent([parameter], 0.1)
+    descent = autoencoder.MomentumSGD([parameter], 0.1)
     for _ in range(2):
         descent.step([np.ones_like(parameter)])
     np.testing.assert_allclose(parameter, -0.1 - 0.19, rtol=1e-6)

@@ -12,7 +12,7 @@ from sclabel._util.jit import jit
 from sclabel._util.typing import Floats
 
 _MOMENTUM = 0.9
-_AT_REST = np.float32(1e-30)
+_MIN_VELOCITY = np.float32(1e-30)
 """Without this floor, the velocity of an unused weight decays to subnormal numbers, which are slow."""
 
 
@@ -25,7 +25,7 @@ class Layer(NamedTuple):
     """Otherwise ReLU."""
 
 
-class Descent:
+class MomentumSGD:
     """Stochastic gradient descent with momentum, on arrays that it changes in place."""
 
     def __init__(self, parameters: Sequence[Floats], rate: float) -> None:
@@ -78,7 +78,7 @@ def reconstruction_gradients(
 
 def memberships(codes: Floats, centres: Floats) -> Floats:
     """Return cells x centres shares under Student's t with one degree of freedom."""
-    closeness = _closeness(codes, centres)
+    closeness = _student_kernel(codes, centres)
     return closeness / closeness.sum(axis=1, keepdims=True)
 
 
@@ -91,7 +91,7 @@ def clustering_gradients(
     """
     inputs, outputs = _forward(layers, values, None)
     codes = outputs[-1]
-    closeness = _closeness(codes, centres)
+    closeness = _student_kernel(codes, centres)
     shares = closeness / closeness.sum(axis=1, keepdims=True)
     pulls = closeness * (targets - shares) * (2 * part / len(values))
     for_codes = pulls.sum(axis=1)[:, None] * codes - pulls @ centres
@@ -100,7 +100,7 @@ def clustering_gradients(
     return float(loss), [*_backward(layers, inputs, outputs, None, for_codes), for_centres]
 
 
-def _closeness(codes: Floats, centres: Floats) -> Floats:
+def _student_kernel(codes: Floats, centres: Floats) -> Floats:
     squares = (codes**2).sum(axis=1)[:, None] - 2 * codes @ centres.T + (centres**2).sum(axis=1)
     return 1 / (1 + np.maximum(squares, 0))
 
@@ -143,5 +143,5 @@ def _through_tanh(errors: Floats, outputs: Floats) -> None:
 def _move(parameter: Floats, velocity: Floats, gradient: Floats, rate: np.float32) -> None:
     for at in range(len(parameter)):
         speed = np.float32(_MOMENTUM) * velocity[at] - rate * gradient[at]
-        velocity[at] = speed if abs(speed) > _AT_REST else 0
+        velocity[at] = speed if abs(speed) > _MIN_VELOCITY else 0
         parameter[at] += velocity[at]

@@ -77,7 +77,7 @@ class ItClust(Learner):
         """Whether a cell's best type can depend on the other query cells."""
         return self.adapt
 
-    def plan(self, reference: Reference) -> State:
+    def choose_features(self, reference: Reference) -> State:
         """Choose the genes that best separate the types."""
         return {"genes": separating_genes(reference, self.n_genes)}
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sclabel._classifiers.itclust import autoencoder
-from sclabel._classifiers.itclust.autoencoder import Descent, Layer, encode, memberships, parameters_of
+from sclabel._classifiers.itclust.autoencoder import Layer, MomentumSGD, encode, memberships, parameters_of
 from sclabel._util.threads import PoolMap
 from sclabel._util.typing import Floats, Ints
 
@@ -19,7 +19,7 @@ _CLUSTERING_RATE = 0.01
 _LEAST_GAIN, _PATIENCE = 0.001, 4
 _EPOCHS_PER_ROUND, _SETTLED = 5, 0.001
 
-_WORTH_SHARING = 50_000
+_MIN_PARALLEL_WEIGHTS = 50_000
 """With this many weights in the first layer, half a batch is work enough for a thread."""
 
 
@@ -45,13 +45,13 @@ class Trainer(NamedTuple):
             return autoencoder.reconstruction_gradients(layers, values[part.rows], masks, part.share)
 
         for rate in _PRETRAINING_RATES:
-            descent = Descent(parameters_of(layers), rate)
+            descent = MomentumSGD(parameters_of(layers), rate)
             for _ in range(epochs):
                 for batch in self._batches(len(values), layers):
                     descent.step(*self.run(gradients, batch))
 
     def cluster(
-        self, encoder: list[Layer], centres: Floats, descent: Descent, values: Floats, targets: Floats
+        self, encoder: list[Layer], centres: Floats, descent: MomentumSGD, values: Floats, targets: Floats
     ) -> float:
         """Train for one epoch, and return its mean loss."""
 
@@ -66,7 +66,7 @@ class Trainer(NamedTuple):
         return total / len(values)
 
     def _batches(self, n_cells: int, layers: list[Layer]) -> Iterator[list[_Part]]:
-        streams = self.rng.spawn(2) if layers[0].weights.size >= _WORTH_SHARING else [self.rng]
+        streams = self.rng.spawn(2) if layers[0].weights.size >= _MIN_PARALLEL_WEIGHTS else [self.rng]
         for rows in np.split(self.rng.permutation(n_cells), range(_BATCH, n_cells, _BATCH)):
             parts = [rows[at :: len(streams)] for at in range(len(streams))]
             yield [_Part(own, len(own) / len(rows), rng) for own, rng in zip(parts, streams, strict=True) if len(own)]
@@ -90,7 +90,7 @@ def supervise(
     encoder: list[Layer], centres: Floats, values: Floats, targets: Floats, max_epochs: int, trainer: Trainer
 ) -> None:
     """Draw the cells to their `targets` until the loss stops falling."""
-    descent = Descent([*parameters_of(encoder), centres], _CLUSTERING_RATE)
+    descent = MomentumSGD([*parameters_of(encoder), centres], _CLUSTERING_RATE)
     least, last_gain = np.inf, 0
     for epoch in range(max_epochs):
         loss = trainer.cluster(encoder, centres, descent, values, targets)
@@ -106,7 +106,7 @@ def adapt_to(encoder: list[Layer], centres: Floats, values: Floats, max_epochs: 
     labels = memberships(codes, centres).argmax(axis=1)
     for label in np.unique(labels):  # A type that draws no cell keeps its centre, and so its name.
         centres[label] = codes[labels == label].mean(axis=0)
-    descent = Descent([*parameters_of(encoder), centres], _CLUSTERING_RATE)
+    descent = MomentumSGD([*parameters_of(encoder), centres], _CLUSTERING_RATE)
     shares = memberships(codes, centres)
     for _ in range(0, max_epochs, _EPOCHS_PER_ROUND):
         targets = shares**2 / shares.sum(axis=0)

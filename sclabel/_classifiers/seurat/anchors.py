@@ -82,7 +82,7 @@ def filter_anchors(anchors: Anchors, reference: csr_array, query: Cells, loading
     return Anchors(anchors.reference[kept], anchors.query[kept])
 
 
-class Ballot(NamedTuple):
+class AnchorVoter(NamedTuple):
     """The anchors, grouped by their query cell."""
 
     places: Floats
@@ -94,12 +94,14 @@ class Ballot(NamedTuple):
     k: int
 
     @staticmethod
-    def of(anchors: Anchors, scores: Floats, labels: Ints, query: Floats, k: int) -> "Ballot":
+    def of(anchors: Anchors, scores: Floats, labels: Ints, query: Floats, k: int) -> "AnchorVoter":
         """Prepare votes by `k` anchors, given the reference's labels and the query's embedding."""
         order = np.argsort(anchors.query, kind="stable")
         cells, starts = np.unique(anchors.query[order], return_index=True)
         own_labels = labels[anchors.reference[order]].astype(np.int64)
-        return Ballot(query[cells], np.append(starts, len(order)), own_labels, scores[order], int(labels.max()) + 1, k)
+        return AnchorVoter(
+            query[cells], np.append(starts, len(order)), own_labels, scores[order], int(labels.max()) + 1, k
+        )
 
     def vote(self, cells: Floats) -> Floats:
         """Return cells x types: each type's share of the nearest anchors' weight, or zeros where they have none."""

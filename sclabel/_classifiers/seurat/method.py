@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._classifiers.layout import Array, Layout, labelled_cells
-from sclabel._classifiers.seurat.anchors import Anchors, Ballot, Neighbourhoods, filter_anchors
+from sclabel._classifiers.seurat.anchors import Anchors, AnchorVoter, Neighbourhoods, filter_anchors
 from sclabel._classifiers.spec import Classifier, Reference, State, pack, unpack
 from sclabel._kernels.decomposition import Scaling, cross_products, principal_axes, project, top_eigenpairs, z_scaling
 from sclabel._kernels.neighbors import nearest
@@ -159,9 +159,9 @@ class Seurat(Classifier):
             )
         if n_dims < self.n_dims:
             notify(f"Seurat uses {n_dims} dimensions, not {self.n_dims}, as the reference has no more.")
-        ballot = Ballot.of(anchors, near.score(anchors, self.k_score), state["labels"], embedding, n_voters)
+        voter = AnchorVoter.of(anchors, near.score(anchors, self.k_score), state["labels"], embedding, n_voters)
         chunks = np.array_split(embedding, -(-len(embedding) // _VOTING_CELLS))
-        votes = np.concatenate(list(query.parallel_map(ballot.vote, chunks, "Weighing anchors")))
+        votes = np.concatenate(list(query.parallel_map(voter.vote, chunks, "Weighing anchors")))
         distances = nearest(near.query, near.reference, self.k_anchor, query.n_threads)[1].mean(axis=1)
         return votes, distances, np.bincount(anchors.query, minlength=query.n_cells)
 

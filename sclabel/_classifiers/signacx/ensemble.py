@@ -14,7 +14,7 @@ OWN_ROWS = 5
 # Resilient backpropagation (Riedmiller and Braun 1993).
 _GROWTH, _SHRINKAGE = 1.2, 0.5
 _SMALLEST_STEP, _LARGEST_STEP = 1e-10, 0.1
-_FLAT = 0.01
+_MIN_GRADIENT = 0.01
 """A weight with a smaller gradient rests. Steps ignore a gradient's size, so it would drift at full speed on noise."""
 
 
@@ -103,7 +103,7 @@ def _first_side(sums: Floats, own: Floats) -> Floats:
 def _step(parameters: Floats, steps: Floats, previous: Floats, slopes: Floats) -> None:
     """Step against each gradient's sign. Where that flips, halve the step and wait a turn."""
     for at in range(len(parameters)):
-        sign = np.float32(slopes[at] >= _FLAT) - np.float32(slopes[at] <= -_FLAT)
+        sign = np.float32(slopes[at] >= _MIN_GRADIENT) - np.float32(slopes[at] <= -_MIN_GRADIENT)
         agreement = sign * previous[at]
         factor = _GROWTH if agreement > 0 else _SHRINKAGE if agreement < 0 else 1.0
         steps[at] = max(min(steps[at] * factor, _LARGEST_STEP), _SMALLEST_STEP)

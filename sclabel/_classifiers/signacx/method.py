@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._classifiers.layout import Array, Layout, positions
-from sclabel._classifiers.learner import Examples, Learner, coarse, separating_genes
+from sclabel._classifiers.learner import Examples, Learner, round_logs, separating_genes
 from sclabel._classifiers.shares import calls_from_shares, shares_and_similarity, type_profiles
 from sclabel._classifiers.signacx.ensemble import OWN_ROWS, first_side, train_ensemble
 from sclabel._classifiers.signacx.type_tree import FIRST, SECOND, as_tree, split_types
@@ -100,7 +100,7 @@ class SignacX(Learner):
         """Whether a cell's best type can depend on the other query cells."""
         return self.smooth
 
-    def plan(self, reference: Reference) -> State:
+    def choose_features(self, reference: Reference) -> State:
         """Choose the candidate markers, and settle the tree."""
         genes = separating_genes(reference, self.n_genes)
         means = group_means(reference.cells.select(genes), reference.labels, len(reference.types))
@@ -114,7 +114,7 @@ class SignacX(Learner):
         """Train an ensemble for each split of the tree."""
         # Resilient backpropagation follows the signs of gradients, and so magnifies any difference in its input.
         values = examples.values.astype(np.float64)
-        values.data = coarse(values.data)
+        values.data = round_logs(values.data)
         values.eliminate_zeros()
         learn = functools.partial(self._learn, values, unit_rows(values), sort_genes(values), examples.labels)
         tasks = list(zip(plan["splits"], rng.integers(2**32, size=len(plan["splits"])), strict=True))

@@ -81,7 +81,7 @@ def _grow(
             nodes[n_nodes], start, top = ~commonest, stops[top], top - 1
         else:
             nodes[n_nodes], top = feature, top + 1
-            stops[top] = start + _part(features[feature], own, run_stops)
+            stops[top] = start + _partition(features[feature], own, run_stops)
         n_nodes += 1
     return n_nodes
 
@@ -114,7 +114,7 @@ def _purity(feature: Ints, cells: Ints, draws: Ints, stops: Ints, sizes: Ints) -
 
 
 @jit
-def _part(feature: Ints, cells: Ints, spare: Ints) -> int:
+def _partition(feature: Ints, cells: Ints, spare: Ints) -> int:
     """Move the cells that say no to the front, keeping the order on both sides, and return their number."""
     n_no = n_yes = 0
     for cell in cells:
@@ -152,11 +152,11 @@ def _vote(forest: Ints, features: Ints, votes: Ints) -> None:
                 winners[word] |= here[word]
             top -= 1
             if top < 0:
-                _cast(won, votes)
+                _add_tree_votes(won, votes)
 
 
 @jit
-def _cast(won: Ints, votes: Ints) -> None:
+def _add_tree_votes(won: Ints, votes: Ints) -> None:
     """Move one tree's bits into the votes."""
     for winner in range(len(won)):
         for word in range(won.shape[1]):

@@ -19,7 +19,7 @@ from sclabel._util.options import check_count
 from sclabel._util.typing import Bools, Floats, Ints
 
 # The original's gene filter: common genes, and rare ones that are high where they are seen.
-_FAINTEST = np.log1p(0.25)
+_MIN_VALUE = np.log1p(0.25)
 _COMMON, _RARE, _HIGH = 0.05, 0.001, 2.0
 _PAIRS_PER_GENE = 3
 _GENES_KEPT = 4
@@ -69,15 +69,15 @@ class SingleCellNet(Learner):
             check_count(option, getattr(self, option))
         check_count("n_random", self.n_random, minimum=0)
 
-    def plan(self, reference: Reference) -> State:
+    def choose_features(self, reference: Reference) -> State:
         """Choose the genes that correlate most, either way, with each type."""
         genes, correlations = _gene_correlations(reference, 2 * self.n_top_genes)
         kept = np.unique(_extremes(correlations, _GENES_KEPT * self.n_top_genes))
         return {"genes": genes[kept], "correlations": correlations[:, kept]}
 
-    def recall(self, state: State, measured: Bools) -> tuple[State, Examples]:
+    def restore_examples(self, state: State, measured: Bools) -> tuple[State, Examples]:
         """Keep the measured genes' correlations too."""
-        kept, examples = super().recall(state, measured)
+        kept, examples = super().restore_examples(state, measured)
         return kept | {"correlations": state["correlations"][:, measured]}, examples
 
     def migrate(self, state: State, version: int, types: tuple[str, ...]) -> State:
@@ -146,18 +146,18 @@ def _gene_correlations(reference: Reference, fewest: int) -> tuple[Ints, Floats]
 
 
 def _add_sums(totals: Floats, block: csr_array, labels: Ints) -> None:
-    _add_visible(totals, block.data, block.indices, block.indptr, labels.astype(np.int64))
+    _add_above_minimum(totals, block.data, block.indices, block.indptr, labels.astype(np.int64))
 
 
 @jit
-def _add_visible(totals: Floats, data: Floats, indices: Ints, indptr: Ints, labels: Ints) -> None:
+def _add_above_minimum(totals: Floats, data: Floats, indices: Ints, indptr: Ints, labels: Ints) -> None:
     """Add the values that are not too faint to their type's row, and their squares and count to the last two."""
     squares, detected = totals[-2], totals[-1]
     for row in range(len(labels)):
         sums = totals[labels[row]]
         for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             gene, value = np.uint32(indices[at]), np.float64(data[at])
-            if value >= _FAINTEST:
+            if value >= _MIN_VALUE:
                 sums[gene] += value
                 squares[gene] += value * value
                 detected[gene] += 1.0

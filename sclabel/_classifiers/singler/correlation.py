@@ -66,7 +66,7 @@ class RankedProfiles:
             ranked = _rank(cells[chunk], cells.shape[1])
             tile = (_centre(ranked.above_zero) @ self.centred.T).astype(np.float64, copy=False)
             _to_correlations(tile, ranked.squares, self.squares)
-            _fill_quantiles(tile, self.starts, wanted[chunk], quantile, result[chunk], self._space())
+            _fill_quantiles(tile, self.starts, wanted[chunk], quantile, result[chunk], self._work_space())
         return result
 
     def quantiles_on(self, cells: csr_array, genes: Bools, wanted: Bools, quantile: float) -> Floats:
@@ -91,10 +91,10 @@ class RankedProfiles:
             rows = np.flatnonzero(np.repeat(wanted[chunk].any(axis=0), np.diff(self.starts)))
             used = np.logical_or.reduce(genes[chunk])
             _walk(*self.rows, rows, table, used, _as_lanes(tallies.T[chunk]), tile, *space)
-            _fill_quantiles(tile, self.starts, wanted[chunk], quantile, result[chunk], self._space())
+            _fill_quantiles(tile, self.starts, wanted[chunk], quantile, result[chunk], self._work_space())
         return result
 
-    def _space(self) -> Floats:
+    def _work_space(self) -> Floats:
         return np.empty((3, np.diff(self.starts).max() + 1))
 
 

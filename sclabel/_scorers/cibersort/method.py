@@ -99,7 +99,7 @@ def _check_size(sets: GeneSets) -> None:
         )
 
 
-def _spread(profiles: csr_array) -> float:
+def _deviation(profiles: csr_array) -> float:
     """Return the standard deviation of all entries."""
     size = math.prod(profiles.shape)
     mean = profiles.data.sum() / size
@@ -113,7 +113,7 @@ def _fit_block(profiles: csr_array, block: csr_array) -> tuple[Floats, Floats, F
 def _deconvolve(profiles: csr_array, values: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     """Return the fractions, and the correlation, RMSE and nu of each row's best fit. NaN where nothing fits."""
     n_rows, (n_genes, n_sets) = len(values), profiles.shape
-    design = profiles / _spread(profiles)  # The intercept absorbs the mean, so the design stays sparse.
+    design = profiles / _deviation(profiles)  # The intercept absorbs the mean, so the design stays sparse.
     usable = (values != values[:, :1]).any(axis=1)
     targets = np.zeros(values.shape)
     targets[usable] = _standardise(values[usable])

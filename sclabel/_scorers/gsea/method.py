@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from sclabel._matrix.cells import Cells
 from sclabel._scorers.gsea.null import enrichment
-from sclabel._scorers.hits import MAX_EXPONENT
+from sclabel._scorers.listed_genes import MAX_EXPONENT
 from sclabel._scorers.significance import Universe, check_universe, minus_log10, pvalue_and_fdr, within
 from sclabel._scorers.spec import GeneSets, Replicates, ReplicateScorer, Scorer, Scores
 from sclabel._util.limits import require_memory
@@ -53,8 +53,8 @@ class GSEA(Scorer):
         values = rows.dense()
         weights = self._weights(values)
 
-        def score_sets(some: GeneSets, seed: int) -> Floats:
-            return self._test(values, weights, *within(self.universe, some, rows.n_genes), seed)[0]
+        def score_sets(subset: GeneSets, seed: int) -> Floats:
+            return self._test(values, weights, *within(self.universe, subset, rows.n_genes), seed)[0]
 
         def score_batch(replicates: Replicates, rng: np.random.Generator) -> Floats:
             seed = int(rng.integers(2**63))

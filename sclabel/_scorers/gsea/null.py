@@ -22,7 +22,7 @@ _POPULATION = 100
 """Random sets on each level of the tail, of which half survive. fgsea holds 101."""
 _SAME_SCORE = 1e-12
 """Scores this close are equal but for rounding."""
-_NUDGE = 1e-10
+_TIE_BREAK = 1e-10
 """Among sets of equal score, those nearer the top count as this much better at most, so that levels pass plateaus."""
 _REACH = 8
 """A short move takes a gene at most this many times further from the top, or nearer to it."""
@@ -176,11 +176,11 @@ def _compare(
 
 
 @jit
-def _merit(ranking: Floats, sets: Ints, s: int) -> float:
+def _tie_broken_score(ranking: Floats, sets: Ints, s: int) -> float:
     places = 0
     for at in range(sets.shape[1]):
         places += sets[s, at]
-    return _walk(ranking, sets, s)[0] + _NUDGE * (1 - places / (sets.shape[1] * len(ranking)))
+    return _walk(ranking, sets, s)[0] + _TIE_BREAK * (1 - places / (sets.shape[1] * len(ranking)))
 
 
 @jit
@@ -188,7 +188,7 @@ def _split(ranking: Floats, draws: Ints, targets: Floats, log_floor: float, stat
     """Return ln P(ES >= target) for each target, raising a level that half of a population of random sets passes."""
     sets, merits = draws, np.empty(len(draws) + _POPULATION)
     for s in range(len(sets)):
-        merits[s] = _merit(ranking, sets, s)
+        merits[s] = _tie_broken_score(ranking, sets, s)
     tails = np.full(len(targets), -np.inf)
     log_mass, n_open = 0.0, len(targets)
     while n_open and log_mass > log_floor:
@@ -251,7 +251,7 @@ def _repopulate(ranking: Floats, sets: Ints, merits: Floats, level: float, log_m
             for _ in range(n_together):
                 moved = _random_below(size, state)
                 _move(kept, trial, moved, _propose(kept[trial, moved] - moved, len(ranking) - size + 1, state))
-            merit = _merit(ranking, kept, trial)
+            merit = _tie_broken_score(ranking, kept, trial)
             if merit > level:
                 _copy(kept, trial, kept, s)
                 merits[s] = merit

@@ -22,7 +22,7 @@ _TASK_VALUES = 2**16
 """Nonzero values in one thread's task: its temporary arrays stay in the processor's cache."""
 _MIN_TASK_GENES = 8
 """A task's work space grows with the number of cells, so a few genes share it however many values they have."""
-_TOGETHER = 256
+_SEARCHES_AT_ONCE = 256
 """Binary searches that advance side by side, so that their waits for memory overlap."""
 
 Statistic = Callable[[csr_array], tuple[Levels, Floats, Bools]]
@@ -45,29 +45,35 @@ class GeneTables:
         found = np.empty(len(genes))
         query = genes.astype(np.uint32), values.astype(self.values.dtype, copy=False)
         _look_up(
-            *query, self.starts, self.lengths, self.values, self.statistics, np.empty((2, _TOGETHER), np.uint64), found
+            *query,
+            self.starts,
+            self.lengths,
+            self.values,
+            self.statistics,
+            np.empty((2, _SEARCHES_AT_ONCE), np.uint64),
+            found,
         )
         return found
 
 
 def tabulate(cells: Cells, statistic: Statistic) -> GeneTables:
     """Work out the statistic of every gene that is not zero throughout, holding only some genes' values at a time."""
-    n_stored, n_inexact = cells.sum(_survey)
+    n_stored, n_inexact = cells.sum(_count_values)
     genes = np.flatnonzero(n_stored)
     dtype: type[np.floating[Any]] = np.float64 if n_inexact else np.float32
     values, statistics = np.empty(0, dtype), np.empty(0)
     lengths, kept = [np.empty(0, np.int64)], [np.empty(0, bool)]
     for span in _spans(n_stored[genes], max(PASS_VALUES, n_stored.sum() // MAX_PASSES + 1)):
-        for levels, some, keep in _run_pass(cells.select(genes[span]), n_stored[genes[span]], dtype, statistic):
+        for levels, part, keep in _run_pass(cells.select(genes[span]), n_stored[genes[span]], dtype, statistic):
             _extend(values, levels.values)
-            _extend(statistics, some)
+            _extend(statistics, part)
             lengths.append(np.diff(levels.indptr))
             kept.append(keep)
     length, keep = np.concatenate(lengths).astype(np.uint64), np.concatenate(kept)
     return GeneTables(genes[keep], (length.cumsum() - length)[keep], length[keep], values, statistics)
 
 
-def _survey(block: csr_array) -> tuple[Ints, int]:
+def _count_values(block: csr_array) -> tuple[Ints, int]:
     """Count each gene's nonzeros, and the values that single precision would change."""
     n_inexact = np.count_nonzero(block.data.astype(np.float32) != block.data)
     return np.bincount(block.indices, minlength=block.shape[1]), int(n_inexact)
@@ -120,8 +126,8 @@ def _look_up(
     found: Floats,
 ) -> None:
     low, left, one = space[0], space[1], np.uint64(1)
-    for first in range(0, len(genes), _TOGETHER):
-        some_genes, some_wanted = genes[first : first + _TOGETHER], wanted[first : first + _TOGETHER]
+    for first in range(0, len(genes), _SEARCHES_AT_ONCE):
+        some_genes, some_wanted = genes[first : first + _SEARCHES_AT_ONCE], wanted[first : first + _SEARCHES_AT_ONCE]
         longest = one
         for at in range(len(some_genes)):
             low[at], left[at] = starts[some_genes[at]], lengths[some_genes[at]]

@@ -8,14 +8,14 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array
 from scipy.special import ndtr
 
-from sclabel._kernels.positions import GeneOrder
+from sclabel._kernels.gene_order import GeneOrder
 from sclabel._kernels.ranks import Levels, row_levels
 from sclabel._matrix.cells import Cells
 from sclabel._scorers.gsva import kernel_cdf
 from sclabel._scorers.gsva.gene_tables import GeneTables, tabulate
 from sclabel._scorers.gsva.local_fdr import local_fdr
 from sclabel._scorers.gsva.running_sum import farther_extreme, walk_extremes
-from sclabel._scorers.hits import MAX_EXPONENT, block_rows, listed_members
+from sclabel._scorers.listed_genes import MAX_EXPONENT, block_rows, listed_members
 from sclabel._scorers.spec import GeneSets, Replicates, ReplicateScorer, Scorer, Scores
 from sclabel._util.messages import notify, quoted, warn
 from sclabel._util.options import check_choice, check_range

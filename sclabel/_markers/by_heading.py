@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise, zip_longest
 
+from sclabel._markers.by_content import UNNAMED, has_a_type_per_row, read_by_content, row_names
 from sclabel._markers.databases import database_of, read_database
-from sclabel._markers.fallback import UNNAMED, has_a_type_per_row, read_by_content, row_names
-from sclabel._markers.genes import GENE_LIKE, likeness
-from sclabel._markers.headings import Table, as_table, ask, best, find, is_header, rank, simplified
+from sclabel._markers.de_results import result_columns, stacked
+from sclabel._markers.genes import MIN_GENE_SCORE, gene_score
+from sclabel._markers.headings import Table, ambiguous_table, as_table, best, find, is_header, rank, simplified
 from sclabel._markers.listings import Found, Hints
 from sclabel._markers.long import holds_signs, read_long
-from sclabel._markers.ranked import result_columns, stacked
 from sclabel._markers.wide import are_ticks, holds_numbers, read_lists
 from sclabel._util.limits import require_memory
 from sclabel._util.messages import quoted, suggest
@@ -32,7 +32,9 @@ def read_grid(rows: Rows, hints: Hints, sheet: str | None = None) -> Found:
     rows = _trimmed(rows, named)
     if hints.layout in {"rows", "gmt"} or not (named or hints.layout or _is_header(rows[0])):
         # A word such as "Cell type" may stand above the names.
-        headed = is_header(rows[0]) or (rank(rows[0][0], "type") is not None and likeness(rows[0][1:]) < GENE_LIKE)
+        headed = is_header(rows[0]) or (
+            rank(rows[0][0], "type") is not None and gene_score(rows[0][1:]) < MIN_GENE_SCORE
+        )
         lists = rows[headed and not rows[0][0][-1:].isdigit() :]
         if hints.layout or has_a_type_per_row(lists):
             return read_lists(lists, hints.layout)
@@ -60,7 +62,8 @@ def _trimmed(rows: Rows, named: Sequence[str] = ()) -> Rows:
     # A title with a comma in it is split into a few cells of prose.
     short = [is_remark(row) or (2 * len(row) <= width and bool(row[0])) for row in top]
     titles = [
-        x and max(likeness(row[1:]), likeness(row[2:][-1:])) < GENE_LIKE for x, row in zip(short, top, strict=True)
+        x and max(gene_score(row[1:]), gene_score(row[2:][-1:])) < MIN_GENE_SCORE
+        for x, row in zip(short, top, strict=True)
     ]
     starts = [at for at, row in enumerate(top) if wanted and wanted <= set(map(simplified, row))]
     starts += sorted((at for at, row in enumerate(top) if _is_header(row)), key=titles.__getitem__)
@@ -77,7 +80,7 @@ def _trimmed(rows: Rows, named: Sequence[str] = ()) -> Rows:
 def read_columns(table: Table, hints: Hints, sheet: str | None = None, *, headed: bool = True) -> Found:
     """Read headed columns. Unless `headed`, the headings may turn out to be the first row of values."""
     if not next(iter(table.values()), None):
-        raise ask(table, "The table has no rows of markers.", "List cell types with their genes.")
+        raise ambiguous_table(table, "The table has no rows of markers.", "List cell types with their genes.")
     if hints.layout in {"rows", "gmt"}:
         return read_lists(list(map(list, zip(*table.values(), strict=True))), hints.layout)
     while hints.type_column is None and _starts_with_row_numbers(table):
@@ -102,21 +105,21 @@ def read_columns(table: Table, hints: Hints, sheet: str | None = None, *, headed
 
 def _gene_columns(table: Table) -> list[str]:
     # Not ticks or counts, as under "positive" or "genes", nor prose, as under "Gene name".
-    found = [name for name in find(table, "gene") if likeness(table[name]) or _are_names(table[name])]
+    found = [name for name in find(table, "gene") if gene_score(table[name]) or _are_names(table[name])]
     found = [name for name in found if not are_ticks(table[name])]
     symbols = [name for name in found if not all(map(_ENSEMBL.fullmatch, table[name][:SAMPLE]))]
-    if any(likeness(table[name]) >= GENE_LIKE for name in symbols):
+    if any(gene_score(table[name]) >= MIN_GENE_SCORE for name in symbols):
         found = symbols
-    numbered = [name for name in find(table, "numbered") if likeness(table[name])]
-    # Headings such as "name" and "signature" fit both roles, and mean genes only where nothing else does.
+    numbered = [name for name in find(table, "numbered") if gene_score(table[name])]
+    # Headings such as "name" and "signature" fit both meanings, and mean genes only where nothing else does.
     columns = _only(table, [name for name in found if rank(name, "type") is None], "gene") + numbered
     if not columns and found[1:]:
-        found = [max(found, key=lambda name: (simplified(name) != "name", likeness(table[name])))]
+        found = [max(found, key=lambda name: (simplified(name) != "name", gene_score(table[name])))]
     columns = columns or found
     # Cells past the last heading continue a list that was typed without quotes.
     headings = list(table)
     last = max((at for at, name in enumerate(headings) if name.strip()), default=0)
-    return columns + [name for name in headings[last + 1 :] if headings[last] in columns and likeness(table[name])]
+    return columns + [name for name in headings[last + 1 :] if headings[last] in columns and gene_score(table[name])]
 
 
 def _type_column(table: Table, genes: Sequence[str]) -> str | None:
@@ -132,11 +135,13 @@ def _type_column(table: Table, genes: Sequence[str]) -> str | None:
     return next(iter(_only(table, found, "type") or sources), None)
 
 
-def _only(table: Table, names: list[str], role: str) -> list[str]:
+def _only(table: Table, names: list[str], meaning: str) -> list[str]:
     """Return the heading that fits best, if any, unless a column with other values has as good a one."""
-    tied = best(names, role)
+    tied = best(names, meaning)
     if any(table[name] != table[tied[0]] for name in tied):
-        raise ask(table, f"Each of {quoted(tied)} may hold the {role}s.", f"Name one with `{role}_column=`.")
+        raise ambiguous_table(
+            table, f"Each of {quoted(tied)} may hold the {meaning}s.", f"Name one with `{meaning}_column=`."
+        )
     return tied[:1]
 
 
@@ -156,9 +161,9 @@ def _starts_with_row_numbers(table: Table) -> bool:
 def _are_row_names(header: list[str], body: Rows) -> bool:
     """Tell row names, to which R's write.table gives no heading, from a last column that lists two genes."""
     names = [row[0] for row in body]
-    if find(header[-1:], "gene") and likeness(row[-2] for row in body) >= GENE_LIKE:
+    if find(header[-1:], "gene") and gene_score(row[-2] for row in body) >= MIN_GENE_SCORE:
         return False
-    return all(map(str.isdigit, names)) or (likeness(names) > 0 and not find(header[:1], "gene"))
+    return all(map(str.isdigit, names)) or (gene_score(names) > 0 and not find(header[:1], "gene"))
 
 
 def _is_header(row: list[str]) -> bool:

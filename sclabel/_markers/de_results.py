@@ -20,26 +20,26 @@ def result_columns(table: Table) -> dict[str, str]:
     """Return the heading of each kind of test result. There are none where rows are chosen markers."""
     if any(rank(name, "weight") == 0 for name in table):  # decoupler's weighted networks carry a p-value too.
         return {}
-    found = ((role, name) for role in TEST_RESULTS for name in reversed(find(table, role)))
-    return {role: name for role, name in found if any(table[name]) and is_numeric(table[name])}
+    found = ((meaning, name) for meaning in TEST_RESULTS for name in reversed(find(table, meaning)))
+    return {meaning: name for meaning, name in found if any(table[name]) and is_numeric(table[name])}
 
 
 def top_rows(table: Table, groups: Sequence[Hashable], genes: Sequence[str], hints: Hints) -> list[int]:
     """Return each group's best up-regulated rows: by the test's statistic, else its p-value, then by fold change."""
     found = result_columns(table)
     decimal = hints.decimal or decimal_mark(cell for name in found.values() for cell in table[name])
-    values = {role: numbers(table[name], name, decimal) for role, name in found.items()}
+    values = {meaning: numbers(table[name], name, decimal) for meaning, name in found.items()}
     keep = np.full(len(genes), not {"effect", "statistic"} & found.keys())
-    for role in ("statistic", "effect"):  # The fold change decides where there is one: on scaled values it is NaN.
-        if role in found:
-            name = simplified(found[role])
-            is_ratio = re.fullmatch(r"(avg|average|mean)?(fc|foldchanges?)", name) and not (values[role] < 0).any()
+    for meaning in ("statistic", "effect"):  # The fold change decides where there is one: on scaled values it is NaN.
+        if meaning in found:
+            name = simplified(found[meaning])
+            is_ratio = re.fullmatch(r"(avg|average|mean)?(fc|foldchanges?)", name) and not (values[meaning] < 0).any()
             unchanged = 0.5 if re.search("auc|auroc", name) else 1 if is_ratio else 0
-            keep = np.where(np.isnan(values[role]), keep, values[role] > unchanged)
+            keep = np.where(np.isnan(values[meaning]), keep, values[meaning] > unchanged)
     if "adjusted" in values:
         keep &= ~(values["adjusted"] > MAX_ADJUSTED_P)
     signs = {"effect": -1, "adjusted": 1, "p": 1, "statistic": -1}
-    ranking = np.lexsort([sign * values[role] for role, sign in signs.items() if role in values])
+    ranking = np.lexsort([sign * values[meaning] for meaning, sign in signs.items() if meaning in values])
     top: dict[Hashable, dict[str, int]] = {group: {} for group in groups}
     for row in ranking[keep[ranking]].tolist():
         if len(top[groups[row]]) < (hints.n_top or len(genes)) and genes[row].lower() not in NO_VALUE:

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sclabel._markers.genes import GENE_LIKE, Signed, are_plain, likeness, signed, split
+from sclabel._markers.by_heading import read_columns
+from sclabel._markers.genes import MIN_GENE_SCORE, Signed, are_plain, gene_score, signed, split
 from sclabel._markers.headings import best, find, is_header, simplified
-from sclabel._markers.layout import read_columns
 from sclabel._markers.listings import Found, Hints, Listing, known_species
 from sclabel._markers.markers import check_n_sets
 from sclabel._util.messages import notify, quoted
@@ -143,7 +143,7 @@ def _types_in(value: Any) -> Mapping[Any, Any]:
     if not isinstance(value, Mapping):
         raise ValueError("It names no cell types. Give an object of cell types with lists of genes.")
     texts = {str(key): x for key, x in value.items() if isinstance(x, str)}
-    prose = [key for key, x in texts.items() if " " in x and not likeness([x])]
+    prose = [key for key, x in texts.items() if " " in x and not gene_score([x])]
     if about := {*find(map(str, value), "note"), *find(texts, "type", "species", "tissue"), *prose}:
         notify(f"Took {quoted(sorted(about))} for notes, not for cell types.")
     return {key: x for key, x in value.items() if key not in about}
@@ -170,7 +170,9 @@ def _is_group(value: object) -> bool:
     """Tell a mapping of types from one type's record or weights."""
     if not isinstance(value, Mapping) or _gene_keys(value):
         return False
-    return any(likeness([x]) > GENE_LIKE if isinstance(x, str) else isinstance(x, Iterable) for x in value.values())
+    return any(
+        gene_score([x]) > MIN_GENE_SCORE if isinstance(x, str) else isinstance(x, Iterable) for x in value.values()
+    )
 
 
 def _with_context(listing: Listing, record: object) -> Listing:
@@ -178,7 +180,7 @@ def _with_context(listing: Listing, record: object) -> Listing:
     if not isinstance(record, Mapping):
         return listing
     texts = {str(key): value for key, value in record.items() if isinstance(value, str)}
-    species, tissues = ([texts[key] for key in find(texts, role)] for role in ("species", "tissue"))
+    species, tissues = ([texts[key] for key in find(texts, meaning)] for meaning in ("species", "tissue"))
     return listing._replace(species=next(iter(species), listing.species), tissues=(*listing.tissues, *tissues))
 
 
