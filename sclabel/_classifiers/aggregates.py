@@ -11,11 +11,11 @@ from sclabel._matrix.cells import Cells
 from sclabel._util.typing import Bools, Floats, Ints
 
 _STEP = 1 / 16
-"""Log values are rounded to this, so that a gene seen in one cell does not give that cell's exact depth away."""
+"""Log values are rounded to this, so that a gene detected in one cell does not reveal that cell's library size."""
 
 
 class Aggregates(NamedTuple):
-    """Each type's distribution of each gene. Nothing says which values go together in a cell."""
+    """Each type's marginal distribution of each gene. No covariance between genes is kept."""
 
     sizes: Ints
     detection: Floats

@@ -38,13 +38,13 @@ class CelliDTransfer(SignatureOptions, Classifier):
         check_choice("level", self.level, ("group", "cell"))
 
     def fit(self, reference: Reference, rng: np.random.Generator) -> State:
-        """Place the reference's types or cells, and all its genes, so that signatures can be drawn from any of them."""
+        """Embed the reference's types or cells and all its genes, so that signatures can use any subset of genes."""
         genes = np.arange(reference.cells.n_genes)
         active = variable_genes(reference.cells, self.n_genes)
         space = MCA.of(reference.cells, active, self.n_dims)
         places = space.cells[np.argsort(reference.labels, kind="stable")]
         starts = np.cumsum(reference.sizes) - reference.sizes
-        # A lone type's centroid is the origin, which has no signature, so its cells stand in.
+        # A lone type's centroid is the origin, which has no signature, so its cells are used instead.
         if self.level == "group" and len(starts) > 1:
             places, starts = np.add.reduceat(places, starts) / reference.sizes[:, None], np.arange(len(starts))
         by_gene = genes, space.genes, space.varies, np.isin(genes, active)

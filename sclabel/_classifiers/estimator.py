@@ -102,7 +102,7 @@ class Estimator(Learner):
         return {"model": boxed, "sharpness": np.array(sharpness), **type_profiles(examples)}
 
     def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
-        """Return each type's share by the fitted clone."""
+        """Return each type's score from the fitted clone."""
         share = functools.partial(_shares, state["model"][0], len(state["types"]), float(state["sharpness"]))
         return calls_from_shares(*shares_and_similarity(share, state, query))
 

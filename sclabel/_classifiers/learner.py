@@ -1,4 +1,4 @@
-"""What the methods share that train a model on a table of cells x chosen genes."""
+"""The base class of methods that train a model on a matrix of cells x selected genes."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -20,13 +20,13 @@ from sclabel._util.threads import limit_blas
 from sclabel._util.typing import Bools, Floats, Ints
 
 _DEVIATION_FLOOR = 0.3
-"""In log units. Keeps a gene that is barely seen, or seen in a type of one cell, from seeming to separate perfectly."""
+"""In log units. Regularises the effect size of a rarely detected gene, or of a type with one cell."""
 _STEPS_PER_LOG = 8
 """Rounding to eighths adds far less noise than counting does."""
 _SIMULATED_CELLS = 200
 """For each type of a bulk reference, and at least as many for each type of a model that is trained again."""
 _SIMULATED_DEPTHS = (30, 10_000)
-"""Counts per cell: what droplet protocols give, down to the share of them that falls on a signature's few genes."""
+"""The range of library sizes: from the few counts on a signature's genes to a droplet protocol's total."""
 
 
 class Examples(NamedTuple):
@@ -60,7 +60,7 @@ class Learner(Classifier):
 
     @abstractmethod
     def choose_features(self, reference: Reference) -> State:
-        """Return what is settled once: the ascending ``"genes"`` to train on, and anything that needs type names."""
+        """Return the ascending ``"genes"`` to train on, and anything that needs type names. Refits reuse this."""
 
     @abstractmethod
     def train(self, examples: Examples, plan: State, rng: np.random.Generator, n_threads: int) -> State:
@@ -100,7 +100,7 @@ class Learner(Classifier):
         return Aggregates.of(*examples)._asdict()
 
     def restore_examples(self, state: State, measured: Bools) -> tuple[State, Examples]:
-        """Return what is remembered of the `measured` genes, and examples on them."""
+        """Return the stored arrays cut to the `measured` genes, and training examples on those."""
         aggregates = Aggregates(*(state[name] for name in Aggregates._fields)).on_genes(measured)
         fewest = min(_SIMULATED_CELLS, self.max_cells // len(aggregates.sizes))
         rng = np.random.default_rng([int(state["seed"]), 1])
@@ -125,7 +125,7 @@ class Learner(Classifier):
 
 
 def separating_genes(reference: Reference, n_genes: int) -> Ints:
-    """Return up to `n_genes` ascending columns: types take turns to name the gene that best sets them apart.
+    """Return up to `n_genes` ascending columns, taking each type's genes of largest effect size in turn.
 
     A type alternates between genes that are high against the average type and against its most similar one.
     """
@@ -142,7 +142,7 @@ def separating_genes(reference: Reference, n_genes: int) -> Ints:
 
 
 def round_logs(values: Floats, steps: int = _STEPS_PER_LOG) -> Floats:
-    """Round log values so far that their last bits, which depend on how they were stored, cannot steer training."""
+    """Round log values, so that floating-point differences between storage formats cannot change the training."""
     return np.rint(values * steps) / steps
 
 

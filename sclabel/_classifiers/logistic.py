@@ -19,9 +19,9 @@ from sclabel._util.options import check_count, check_range
 from sclabel._util.typing import Floats, Ints
 
 _OFFSET_UNIT = 0.1
-"""About the spread of unit rows along their main axes, so that the solver finds all parameters alike."""
+"""Preconditions the intercepts: about the deviation of unit-length rows along their principal axes."""
 _SOLVER = {"gtol": 1e-8, "ftol": 0.0, "maxiter": 1000}
-"""Stop on the gradient alone, and so near the one optimum that the path to it does not show in the result."""
+"""Converge on the gradient alone, tightly enough that the result does not depend on the solver's path."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +70,7 @@ class Logistic(Learner):
 
         values, labels, sizes = unit_rows(examples.values), examples.labels, examples.sizes
         cell_weights = 1 / (len(sizes) * sizes[labels])
-        # Centred genes keep the offsets apart from the weights, which saves most of the solver's steps.
+        # Centring decorrelates the intercepts from the weights, which saves most of the solver's steps.
         centre = cell_weights @ values
         start = np.zeros((len(centre) + 1) * len(sizes))
         arguments = values, centre, labels, cell_weights, self.penalty
@@ -98,7 +98,7 @@ class Logistic(Learner):
 def _loss(
     flat: Floats, values: csr_array, centre: Floats, labels: Ints, cell_weights: Floats, penalty: float
 ) -> tuple[float, Floats]:
-    """Return the loss and its gradient. The first row of parameters is the offsets, which bear no penalty."""
+    """Return the loss and its gradient. The first row of parameters is the intercepts, which are not penalised."""
     parameters = flat.reshape(len(centre) + 1, -1)
     weights, own = parameters[1:], (np.arange(len(labels)), labels)
     errors = softmax(times(values, weights) + (_OFFSET_UNIT * parameters[0] - centre @ weights), axis=1)

@@ -1,4 +1,4 @@
-"""Calls for the methods that give each type a share, and have no measure of their own for a cell of no known type."""
+"""Calls for the methods that return class probabilities or vote shares, but no novelty score of their own."""
 
 import functools
 from collections.abc import Callable
@@ -16,9 +16,9 @@ from sclabel._util.typing import Floats
 _MIN_ODDS = 1.5
 """The best type must have this many times the runner-up's share: 60 to 40. Odds do not shrink with more types."""
 _LEAST_SIMILARITY = 0.1
-"""A cell with less of what marks its type, as a share of what the type's own cells have, is novel."""
+"""A cell is novel below this similarity to its best type, where the type's median reference cell has 1."""
 _ROUNDING = 1e-6
-"""What is left of a unit vector by rounding alone."""
+"""A residual of a unit vector below this is rounding error."""
 
 
 def type_profiles(examples: Examples) -> State:

@@ -1,4 +1,4 @@
-"""Cells drawn from bulk profiles, since a model that never saw a dropout cannot read one."""
+"""Single cells simulated from bulk profiles, so that a model is trained on data with dropouts."""
 
 from collections.abc import Callable
 from typing import Any

@@ -25,7 +25,7 @@ class Areas(NamedTuple):
 
 
 class _RankCounts(NamedTuple):
-    """Where each positive stands among all items, best first. Every area and curve follows from these counts."""
+    """Each positive's rank among all items, best first. Every area and curve follows from these counts."""
 
     above: Ints
     tied: Ints

@@ -1,4 +1,4 @@
-"""Judging named labels against the truth, the same way for `evaluate`, `benchmark` and `reference_sweep`."""
+"""Metrics of labels against the truth, shared by `evaluate`, `benchmark` and `reference_sweep`."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -23,7 +23,7 @@ ALL_TYPES = ""
 
 @dataclass(frozen=True)
 class Evaluator:
-    """The truth about each cell. Cells whose truth is ``MISSING`` are not judged."""
+    """The truth about each cell. Cells whose truth is ``MISSING`` are left out of all metrics."""
 
     truth: Groups
     hierarchy: Hierarchy = field(default_factory=Hierarchy)

@@ -97,7 +97,7 @@ def cross_validate(
     labels = Labels.joined(parts, types)
     per_type = evaluator.per_type(labels.label)
     row = evaluator.summary(labels) | {"macro_f1_min": min(fold_f1), "macro_f1_max": max(fold_f1)}
-    row["seconds"] = float(np.median(seconds))  # The first fold may also pay for compiling.
+    row["seconds"] = float(np.median(seconds))  # The first fold may include compile time.
     recalls = zip(types, np.where(per_type.n > 0, per_type.recall, np.nan), strict=True)
     return row | {RECALL + type_name: recall for type_name, recall in recalls} | {"error": ""}
 

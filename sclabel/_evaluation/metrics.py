@@ -1,4 +1,4 @@
-"""How right labels are, and whether their confidence means what it says.
+"""Precision, recall and F1 of labels, and the calibration of their confidence.
 
 Labels are positions in one list of types. A call of ``NO_TYPE`` abstains: it is never right, and costs recall.
 """

@@ -98,7 +98,7 @@ class Design:
 
     rows: Ints
     settings: list[dict[str, Any]]
-    """The rows of the table that it answers for. A cap that cuts nothing is the full reference, not run again."""
+    """The rows of the table that it fills. A cap that cuts nothing is the full reference, not run again."""
     bootstrap_seed: int | None = None
 
 
@@ -154,7 +154,7 @@ class Sweep:
     def _run_design(self, design: Design) -> list[tuple[dict[str, Any], dict[str, Any], pd.DataFrame | None]]:
         reference = subset_reference(self.reference, design.rows)
         if design.bootstrap_seed is None and min(self.gene_counts) < reference.cells.n_genes:
-            pearson_variances(reference.cells)  # Now, so that it counts towards no method's seconds.
+            pearson_variances(reference.cells)  # Computed first, so that it is not part of any method's timing.
         sizes = self._type_sizes(reference)
         runs = []
         for name, method in self.methods.items():

@@ -26,9 +26,9 @@ References: TypeAlias = AnnData | Sequence[AnnData] | Mapping[str, AnnData]
 LabelColumns = str | Sequence[str]
 
 TINY_TYPE = 3
-"""A type with fewer cells has no spread to learn from."""
+"""A type with fewer cells gives no usable variance."""
 _FEW_CELLS = 0.05
-"""Types that make up less of a reference are not worth most of its genes."""
+"""Types below this share of a reference are dropped if keeping them would lose most of its genes."""
 _FEW_PROFILES = 10
 _MAX_CELL_GENES = 12_000
 """Even deep Smart-seq cells detect fewer genes."""
@@ -90,7 +90,7 @@ def prepare_reference(
 
 
 def name_references(references: References) -> dict[str, AnnData]:
-    """Return each reference under the name by which messages speak of it."""
+    """Return each reference under the name that messages use for it."""
     if isinstance(references, Mapping):
         named = {f"reference[{name!r}]": adata for name, adata in references.items()}
     elif isinstance(references, list | tuple):

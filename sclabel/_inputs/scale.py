@@ -12,20 +12,20 @@ from sclabel._util.typing import Floats
 
 _USUAL_BASES = (math.e, 2.0, 10.0)
 _LARGEST_TOTAL = 1e8
-"""Nobody normalises to more. Past it, totals can look equal only because one gene dwarfs the rest."""
+"""The largest plausible target sum. Above it, totals look equal only because one gene dominates them."""
 _SAME_TOTAL = 1e-3
 """Totals this close are equal but for values that were saved with few decimals."""
 _MOSTLY_WHOLE = 0.4
 """Log values that were rounded to one decimal are whole in a tenth of the places."""
 MIN_ROW_VALUES = 10
-"""A row with fewer values says nothing about their kind."""
+"""A row with fewer nonzero values is not used to detect the scale."""
 
 
 def detect_scale(sample: csr_array, *, declared_base: float | None = None, was_scaled: bool = False) -> Values:
-    """Judge finite sample rows.
+    """Detect the scale of a sample of finite rows.
 
     The hints are what scanpy noted on the object: the base of ``log1p`` if it ran, and whether ``scale`` did. They may
-    be stale or describe another matrix, so the values themselves are asked first.
+    be stale or describe another matrix, so the values take precedence.
     """
     if sample.nnz and sample.data.min() < 0:
         return Values("log_l2", math.e, 1.0) if _is_log_l2(sample) else Values("scaled")

@@ -1,4 +1,4 @@
-"""Telling genes that were not measured from genes that are off, in a sample of rows as ones and zeros.
+"""Telling unmeasured genes from unexpressed ones, in a binarised sample of rows.
 
 A gene that is off still leaves a stray count now and then, so beside measured genes that no cell detects there are
 about as many that a cell or two do. Zeros that fill a gap have no such neighbours.
@@ -14,7 +14,7 @@ _FEWEST_GENES = 50
 _STRAY = 2
 """A gene with up to this many detections is nearly absent."""
 _EXPECTED = 8
-"""The detections that other cells must predict for a gene before its absence tells."""
+"""The expected number of detections from which a gene's absence is informative."""
 _GAP, _GAP_WITHOUT_REFERENCE = 10, 30
 """Absent genes for each nearly absent one: among the expected genes, and among all where nothing is expected."""
 _LEAST_SHARE = 0.05
@@ -31,7 +31,7 @@ def lacks_expected(seen: Ints, expected: Floats) -> bool:
     if not expected[seen > 0].any():
         return bool(seen.any() and np.count_nonzero(expected) >= _FEWEST_GENES)
     expected = expected * (seen.sum() / expected[seen > 0].sum())
-    # Between studies, weak genes come and go. The gap may then show only among the stronger ones.
+    # Detection of lowly expressed genes varies between studies, so also test the higher ones alone.
     return any(
         _has_gap(seen[telling], _GAP) and np.average(seen[telling] == 0, weights=expected[telling]) > _LEAST_SHARE
         for telling in (expected >= _EXPECTED, expected >= 8 * _EXPECTED)

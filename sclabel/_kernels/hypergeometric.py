@@ -33,7 +33,7 @@ def log_upper_tail(hits: ArrayLike, universe: ArrayLike, marked: ArrayLike, draw
 
 
 def log_best_cutoff_tail(depths: csr_array, members: csr_array) -> tuple[Floats, Ints, Ints]:
-    """Test each set at its most favourable cut-off, and pay exactly for that choice (the mHG test of Eden 2007).
+    """Test each set at its most favourable cut-off, with exact correction for that choice (the mHG test of Eden 2007).
 
     Parameters
     ----------

@@ -57,7 +57,7 @@ def as_groups(values: Any) -> Groups:
     column = pd.Categorical(values)
     counts = np.bincount(column.codes.astype(np.intp) + 1, minlength=len(column.categories) + 1)[1:]
     texts = [label_text(value) if count else None for value, count in zip(column.categories, counts, strict=True)]
-    codes, names = pd.factorize(np.array([*texts, None], dtype=object))  # The last entry answers for code -1.
+    codes, names = pd.factorize(np.array([*texts, None], dtype=object))  # Code -1 indexes the last entry.
     return Groups(codes[column.codes], names.tolist())
 
 

@@ -44,7 +44,7 @@ def check_types(argument: str, names: Collection[str], types: Collection[str]) -
     spare = {_loosely(name): name for name in names if name not in types}
     near = []
     for name in absent:
-        # CD4 and CD8 are one letter apart, and no slip.
+        # Names that differ in a number, such as CD4 and CD8, are not typos.
         alike = [other for other in spare if re.findall(r"\d+", other) == re.findall(r"\d+", _loosely(name))]
         close = difflib.get_close_matches(_loosely(name), alike, 1, _NEAR)
         near += [f"{spare[other]!r} where the labels have {name!r}" for other in close]

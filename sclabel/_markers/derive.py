@@ -6,7 +6,7 @@ from sclabel._kernels.group_stats import nearest_groups
 from sclabel._util.typing import Floats, Ints
 
 VARIANCE_FLOOR = 0.25
-"""Added to every variance, so that a tiny difference in a steady gene, or between single profiles, stays tiny."""
+"""Added to every variance, to shrink the effect size of low-variance genes and of single profiles."""
 MIN_Z = 3.0
 """Standard errors by which a marker must lie above the other types, which keeps most noise out of a short list."""
 MAX_RIVALS = 32
@@ -17,7 +17,7 @@ CANDIDATES_PER_RIVAL = 4
 _ROUNDING = 1e-5
 """Log values in single precision may differ by this much and be equal."""
 _BASE_SEPARATION = 0.5
-"""The separation that every rival starts with, which bounds the weight of one that no gene has told apart yet."""
+"""Added to the separation from each rival, which bounds the weight of one that no gene separates yet."""
 
 
 def choose_markers(sizes: Ints, means: Floats, variances: Floats, n_genes: int) -> list[Ints]:

@@ -22,7 +22,7 @@ _SPECIES = {
     "zebrafish": r"zebrafish|dr|d(anio)?\W*rerio|7955",
 }
 _CATCH_ALL = frozenset({"other", "others", "unknown", "unassigned"})
-"""CellAssign's tables end in a type without markers on purpose."""
+"""CellAssign's tables end in a catch-all type that has no markers."""
 
 N_TOP = 30
 """Genes per cluster: enough that dropouts and unmeasured genes matter little, few enough to stay specific."""
@@ -74,7 +74,7 @@ def select(listings: list[Listing], species: Sequence[str], tissues: Sequence[st
         spelling = {_tissue(name): name for listing in listings for name in listing.tissues}
         asked = [spelling.get(_tissue(name), name) for name in tissues]
         _require(asked, spelling.values(), "tissue")
-        # A listing now belongs to the tissue that was asked for, which pools that tissue's parts.
+        # Assign the requested tissue, so that the listings of its parts are pooled.
         listings = [
             listing._replace(tissues=(name,))
             for name in dict.fromkeys(asked)

@@ -88,7 +88,7 @@ class Cells:
 
     def select(self, genes: Ints) -> "Cells":
         """View the distinct columns `genes`, in that order. Values stay as they are."""
-        position = np.full(self.n_genes + 1, DROPPED, dtype=np.int32)  # The last entry answers for DROPPED.
+        position = np.full(self.n_genes + 1, DROPPED, dtype=np.int32)  # DROPPED indexes the last entry.
         position[genes] = np.arange(len(genes))
         view = self._convert(lambda old: replace(old, columns=position[old.columns], n_columns=len(genes)))
         return replace(view, genes=self.genes[genes], _whole=self._whole or self)

@@ -31,7 +31,7 @@ class Converter:
     in_total: Bools
     """The genes that make up a cell's total."""
     in_use: Bools
-    """The genes that the prior knowledge covers."""
+    """The genes that the markers, reference or model also have."""
     scale: Scale = "given"
     dtype: type[np.floating[Any]] = np.float32
     own_totals: bool = False

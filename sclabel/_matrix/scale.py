@@ -32,7 +32,7 @@ class Values:
     factor: float | None = None
     """What brings un-logged values to counts per 10,000. ``None``: each cell needs its own, from its total."""
     certain: bool = True
-    """The values prove their kind. Otherwise it is only the likeliest."""
+    """The values determine the kind. Otherwise it is only the most likely one."""
 
     @property
     def usable(self) -> bool:

@@ -1,4 +1,4 @@
-"""The little that must be known of a reference to say whether a query fits it."""
+"""Summary statistics of a reference, for checking a query's genes and depth against it."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ class Profile:
     """Each gene's detection rate, and each type's best markers."""
 
     detection: Floats
-    """The share of cells that detect each gene; 0 for a bulk reference, whose depth no cell is held to."""
+    """The share of cells that detect each gene; 0 for a bulk reference, so that no cell counts as shallow."""
     markers: Ints
     """Types x ``N_MARKERS`` genes."""
 

@@ -13,7 +13,7 @@ from sclabel._util.typing import Bools, Floats, Ints
 
 _SCORES_PER_BLOCK = 2**20
 _ROUNDING = 1e-6
-"""The same values summed in another order still reach their own mean."""
+"""Relative tolerance for sums that were added in another order."""
 _HUGE = 1e300
 """Stands for an infinite score, so that differences stay defined."""
 
@@ -29,7 +29,7 @@ def call_best_set(scorer: Scorer, rows: Cells, sets: GeneSets, rng: np.random.Ge
 
 
 def rows_per_block(sets: GeneSets) -> int:
-    """Return how many rows may be judged at once, so that memory stays flat however many sets there are."""
+    """Return how many rows may be called at once, so that memory stays flat however many sets there are."""
     return max(1, _SCORES_PER_BLOCK // sets.n_sets)
 
 

@@ -32,7 +32,7 @@ def marker_evidence(
     types: Sequence[str],
     listed: Names,
 ) -> pd.DataFrame:
-    """Return a row for each group and marker of its candidates, telling genes first, in one pass over the cells.
+    """Return a row for each group and marker of its candidates, most informative first, in one pass over the cells.
 
     `cells` has all genes, and `groups` is negative for cells to leave out. `candidates` is groups x 2: the best set
     and the runner-up, either of which may be ``NO_TYPE``. `listed` names the listed genes of `sets`.

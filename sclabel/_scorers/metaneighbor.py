@@ -40,7 +40,7 @@ class MetaNeighbor(Scorer):
 
     def replicate_scorer(self, rows: Cells, sets: GeneSets) -> ReplicateScorer:
         """Read the rows once."""
-        values = np.pad(rows.dense(), ((0, 0), (0, 1)))  # The last column answers for UNMEASURED.
+        values = np.pad(rows.dense(), ((0, 0), (0, 1)))  # UNMEASURED indexes the last column.
 
         def score_batch(replicates: Replicates, rng: np.random.Generator) -> Floats:
             signatures = (self._profiles(replicates.one(at)) for at in range(len(replicates)))

@@ -29,7 +29,7 @@ def has_contrast(profiles: csr_array) -> bool:
 
 
 def check_contrast(method: str, profiles: csr_array) -> None:
-    """Refuse a signature from which nothing can be told."""
+    """Refuse a signature in which every profile is constant."""
     if not has_contrast(profiles):
         raise ValueError(
             f"{method} compares a set's markers with those of the other sets, but no set differs among the "

@@ -33,7 +33,7 @@ def _left_in_cgroups() -> Iterator[int]:
 def _left_in(folder: Path, limit: str, usage: str, prefix: str) -> int:
     left = int((folder / limit).read_text()) - int((folder / usage).read_text())
     stats = dict(line.split() for line in (folder / "memory.stat").read_text().splitlines())
-    # Cached files count as used, but make way.
+    # The page cache counts as used, but can be reclaimed.
     return left + sum(int(stats.get(f"{prefix}{kind}_file", 0)) for kind in ("active", "inactive"))
 
 

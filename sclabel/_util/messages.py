@@ -1,4 +1,4 @@
-"""How the package speaks: notices, warnings and the wording of errors."""
+"""Notices, warnings, and helpers for the wording of errors."""
 
 import contextlib
 import difflib
@@ -42,14 +42,14 @@ def suggest(name: object, valid: Iterable[object]) -> str:
 
 
 def notify(message: str) -> None:
-    """Tell of a choice that was made for the user and is right as it stands."""
+    """Log a choice that was made for the user and needs no action."""
     if not _is_suppressed(message):
         logger.warning(message)
 
 
 @contextlib.contextmanager
 def collect_messages(*, silent: bool = False) -> Iterator[list[str]]:
-    """Gather the warnings and notices of a block, which may run a method many times, and give each once or never."""
+    """Collect the warnings and notices of a ``with`` block. Each is given once or, if `silent`, not at all."""
     collector = _collector.get() or ([], silent)
     token = _collector.set(collector)
     try:

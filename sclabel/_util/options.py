@@ -49,7 +49,7 @@ def check_range(argument: str, value: object, low: float, high: float = float("i
 
 
 def parents_first(argument: str, parents: Mapping[Any, Iterable[Any]]) -> list[Any]:
-    """Return the names of a hierarchy with each after its parents, refusing one that runs in a circle."""
+    """Return the names of a hierarchy with each after its parents, refusing one with a cycle."""
     try:
         return list(graphlib.TopologicalSorter(parents).static_order())
     except graphlib.CycleError as error:

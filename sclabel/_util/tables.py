@@ -106,7 +106,7 @@ def read_file(path: Path, limit: int | None = None) -> str | dict[str, Rows]:
     data = _unpacked(path, limit or limits.MAX_MARKER_FILE_BYTES)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return _sheets(data)
-    # Gene lists are no language, so how natural a reading looks says nothing: any valid Unicode comes first.
+    # Language-based detection is unreliable on gene lists, so any valid Unicode comes first.
     readings = from_bytes(data, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=math.inf)
     text = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     if text is None or "\0" in str(text):
@@ -207,7 +207,7 @@ def _separator(text: str) -> str:
 
     lines = [line for line in text[:_SAMPLE_CHARACTERS].split("\n") if line.strip() and not line.startswith("# ")]
     sample = "\n".join(lines[:SAMPLE])
-    # A cell may hold genes joined by one mark, and a name spaces. So only the marks that end a first cell are on offer.
+    # Cells may hold joined genes, and names spaces, so only a mark that ends a first cell is a candidate.
     ends = [re.match(r'(?:"[^"]*"|[^"\t,;|])*+(.?)( ?)', line) for line in lines[:SAMPLE]]
     found = [end for end in ends if end and end[1] in set("\t,;|")]
     marks = {end[1] for end in found if not end[2]} or {

@@ -47,7 +47,7 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], n_threads: int,
 
 @contextlib.contextmanager
 def worker_pool(n_threads: int) -> Iterator[PoolMap]:
-    """Keep threads at hand for many short rounds of work, as in training. Each gets one core of BLAS."""
+    """Keep threads alive for many short rounds of work, as in training. Each gets one core of BLAS."""
     if n_threads < 2 or getattr(_thread, "is_worker", False):
         with limit_blas(1):
             yield _map_serially

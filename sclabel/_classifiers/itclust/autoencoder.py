@@ -1,4 +1,4 @@
-"""Small dense networks with their gradients: an autoencoder, and an encoder that gathers cells around centres.
+"""Small dense networks with their gradients: an autoencoder, and an encoder that clusters cells around centres.
 
 Everything runs in the precision of its input.
 """
@@ -77,7 +77,7 @@ def reconstruction_gradients(
 
 
 def memberships(codes: Floats, centres: Floats) -> Floats:
-    """Return cells x centres shares under Student's t with one degree of freedom."""
+    """Return cells x centres soft assignments, under Student's t with one degree of freedom."""
     closeness = _student_kernel(codes, centres)
     return closeness / closeness.sum(axis=1, keepdims=True)
 

@@ -86,7 +86,7 @@ class ItClust(Learner):
         return n_cells * (16 * min(n_genes, self.n_genes) + 8 * n_types)
 
     def train(self, examples: Examples, plan: State, rng: np.random.Generator, n_threads: int) -> State:
-        """Pretrain the autoencoder, then draw each cell's code to its type's centre."""
+        """Pretrain the autoencoder, then train it to embed each cell near its type's centre."""
         scaling = _scaling(examples.values)
         values = _z_scores(scaling, examples.values)
         widths = next(widths for most, widths in _WIDTHS.items() if len(values) <= most)

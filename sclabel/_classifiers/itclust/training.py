@@ -1,4 +1,4 @@
-"""ItClust's three stages of training: to reconstruct the reference, to know its types, and to fit a query."""
+"""ItClust's three stages of training: pretraining, supervised clustering, and adaptation to a query."""
 
 import itertools
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _LEAST_GAIN, _PATIENCE = 0.001, 4
 _EPOCHS_PER_ROUND, _SETTLED = 5, 0.001
 
 _MIN_PARALLEL_WEIGHTS = 50_000
-"""With this many weights in the first layer, half a batch is work enough for a thread."""
+"""From this many weights in the first layer, a batch is split between two threads."""
 
 
 class _Part(NamedTuple):
@@ -89,7 +89,7 @@ def pretrain(values: Floats, widths: list[int], epochs: int, trainer: Trainer) -
 def supervise(
     encoder: list[Layer], centres: Floats, values: Floats, targets: Floats, max_epochs: int, trainer: Trainer
 ) -> None:
-    """Draw the cells to their `targets` until the loss stops falling."""
+    """Train the soft assignments towards `targets` until the loss stops falling."""
     descent = MomentumSGD([*parameters_of(encoder), centres], _CLUSTERING_RATE)
     least, last_gain = np.inf, 0
     for epoch in range(max_epochs):
@@ -104,7 +104,7 @@ def adapt_to(encoder: list[Layer], centres: Floats, values: Floats, max_epochs: 
     """Move the centres to the query's cells, and sharpen the memberships until the labels settle."""
     codes = encode(encoder, values)
     labels = memberships(codes, centres).argmax(axis=1)
-    for label in np.unique(labels):  # A type that draws no cell keeps its centre, and so its name.
+    for label in np.unique(labels):  # A type with no query cell keeps its reference centre.
         centres[label] = codes[labels == label].mean(axis=0)
     descent = MomentumSGD([*parameters_of(encoder), centres], _CLUSTERING_RATE)
     shares = memberships(codes, centres)

@@ -107,7 +107,7 @@ class AnchorVoter(NamedTuple):
         """Return cells x types: each type's share of the nearest anchors' weight, or zeros where they have none."""
         neighbours, distances = nearest(cells, self.places, self.k)
         farthest = distances[:, -1:].astype(np.float64)
-        alike = distances[:, :1] == farthest  # Then distance cannot tell them apart, and would leave no weight.
+        alike = distances[:, :1] == farthest  # Equidistant anchors would otherwise all get zero weight.
         nearness = np.where(alike, 1, 1 - distances / np.where(alike, 1, farthest))
         votes = np.zeros((len(cells), self.n_types))
         _add_votes(votes, neighbours, nearness, self.starts, self.labels, self.scores, self.k)

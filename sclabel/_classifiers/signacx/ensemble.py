@@ -15,7 +15,7 @@ OWN_ROWS = 5
 _GROWTH, _SHRINKAGE = 1.2, 0.5
 _SMALLEST_STEP, _LARGEST_STEP = 1e-10, 0.1
 _MIN_GRADIENT = 0.01
-"""A weight with a smaller gradient rests. Steps ignore a gradient's size, so it would drift at full speed on noise."""
+"""A weight with a smaller gradient is not updated. Rprop uses only the sign, so it would follow noise."""
 
 
 def train_ensemble(
@@ -41,7 +41,7 @@ def gradients(ensemble: Floats, values: Floats, first: Bools, counts: Ints) -> F
 
 
 def first_side(ensemble: Floats, values: Floats) -> Floats:
-    """Return each cell's chance of the first side: that side's mean output, as a share of both."""
+    """Return each cell's probability of the first side: that side's mean output, as a share of both."""
     return _first_side(values @ ensemble[:-OWN_ROWS], ensemble[-OWN_ROWS:])
 
 
@@ -101,7 +101,7 @@ def _first_side(sums: Floats, own: Floats) -> Floats:
 
 @jit
 def _step(parameters: Floats, steps: Floats, previous: Floats, slopes: Floats) -> None:
-    """Step against each gradient's sign. Where that flips, halve the step and wait a turn."""
+    """Step against each gradient's sign. Where that flips, halve the step size and skip the update."""
     for at in range(len(parameters)):
         sign = np.float32(slopes[at] >= _MIN_GRADIENT) - np.float32(slopes[at] <= -_MIN_GRADIENT)
         agreement = sign * previous[at]

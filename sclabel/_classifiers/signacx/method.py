@@ -137,7 +137,7 @@ class SignacX(Learner):
         yield Array("ensembles", float, (n_markers + n_splits * OWN_ROWS, self.n_networks))
 
     def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
-        """Return the product of the chances along each type's branch."""
+        """Return the product of the probabilities along each type's branch."""
         markers = np.split(state["markers"], np.cumsum(state["n_markers"]))[:-1]
         ensembles = np.split(state["ensembles"], np.cumsum(state["n_markers"] + OWN_ROWS))[:-1]
         share = functools.partial(_chances, state["splits"], list(map(_Decision, markers, ensembles)))
@@ -161,7 +161,7 @@ class SignacX(Learner):
         factors = 1 / np.where(ranges > 0, ranges, np.inf)
         scaled = ((table - lowest) * factors).astype(np.float32)
         ensemble = train_ensemble(scaled, sides[rows] == FIRST, counts[rows], self.n_networks, self.n_steps, rng)
-        # Folding the scaling into the weights spares the query from it.
+        # With the scaling folded into the weights, the query needs none.
         ensemble[:-OWN_ROWS] *= factors[:, None]
         ensemble[-OWN_ROWS] -= lowest @ ensemble[:-OWN_ROWS]
         return _Decision(markers, ensemble)

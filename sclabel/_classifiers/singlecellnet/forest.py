@@ -115,7 +115,7 @@ def _purity(feature: Ints, cells: Ints, draws: Ints, stops: Ints, sizes: Ints) -
 
 @jit
 def _partition(feature: Ints, cells: Ints, spare: Ints) -> int:
-    """Move the cells that say no to the front, keeping the order on both sides, and return their number."""
+    """Move the cells whose feature is false to the front, keeping the order on both sides, and return their number."""
     n_no = n_yes = 0
     for cell in cells:
         cells[n_no] = spare[n_yes] = cell

@@ -135,7 +135,7 @@ def _gene_correlations(reference: Reference, fewest: int) -> tuple[Ints, Floats]
     overall = sums.sum(axis=0)
     scatter = squares - overall**2 / n_cells
     passes = (detected > _COMMON * n_cells) | ((detected > _RARE * n_cells) & (overall > _HIGH * detected))
-    varies = scatter > 1e-10 * squares  # More than rounding leaves of a constant.
+    varies = scatter > 1e-10 * squares  # Above the rounding error of a constant gene.
     genes = np.flatnonzero(passes & varies)
     if len(genes) < fewest:
         genes = np.arange(len(overall))
@@ -151,7 +151,7 @@ def _add_sums(totals: Floats, block: csr_array, labels: Ints) -> None:
 
 @jit
 def _add_above_minimum(totals: Floats, data: Floats, indices: Ints, indptr: Ints, labels: Ints) -> None:
-    """Add the values that are not too faint to their type's row, and their squares and count to the last two."""
+    """Add the values from the minimum up to their type's row, and their squares and count to the last two."""
     squares, detected = totals[-2], totals[-1]
     for row in range(len(labels)):
         sums = totals[labels[row]]

@@ -71,7 +71,7 @@ def _by_rank_sums(sorted_genes: SortedRows, labels: Ints, n_markers: int, types:
     genes, lowest = smallest(lowered, n_markers)
     log_p = log_ndtr(lowest)
     passed = log_benjamini_hochberg(log_p, z.shape[2]) <= _LOG_MAX_FDR
-    # Genes further down can still carry one of these over the line, if its own p-value allows.
+    # The step-up procedure can still pass one of these through lower-ranked genes.
     for pair in np.flatnonzero(~passed[:, -1] & (log_p[:, -1] <= _LOG_MAX_FDR)):
         candidates = np.sort(lowered[pair][lowered[pair] < -_LEAST_Z])
         passed[pair] = log_benjamini_hochberg(log_ndtr(candidates), z.shape[2])[: genes.shape[1]] <= _LOG_MAX_FDR

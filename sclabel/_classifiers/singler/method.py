@@ -29,7 +29,7 @@ class SingleR(Classifier):
 
     After Aran et al. (2019), doi:10.1038/s41590-018-0276-y. It works on log-normalised values. The confidence is the
     assigned type's score, and cells that the original prunes are ``"Unknown"``. Several references are used apart,
-    and their verdicts compared. Unlike the original, it gives no label to a cell that has none of the markers, and
+    and their labels compared. Unlike the original, it gives no label to a cell that has none of the markers, and
     orders Wilcoxon markers by z, since p-values underflow in large references.
 
     Parameters

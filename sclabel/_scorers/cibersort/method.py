@@ -19,7 +19,7 @@ from sclabel._util.typing import Floats
 _NUS = np.array([0.25, 0.5, 0.75])
 """Those of the original."""
 _NOISE = 1e-5
-"""A smaller weight is 0, lest a row that fits no set get fractions made of the solver's last errors."""
+"""A smaller weight is set to 0, so that a row that fits no set gets no fractions from numerical error."""
 _DECIMALS = 7
 """Weights are rounded to this, so that sets which the data cannot tell apart tie."""
 _MAX_SETS = 1_000

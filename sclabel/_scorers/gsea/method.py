@@ -1,4 +1,4 @@
-"""Preranked GSEA (Subramanian et al. 2005): whether a set gathers at the top of a row's ranking."""
+"""Preranked GSEA (Subramanian et al. 2005): whether a set is enriched at the top of a row's ranking."""
 
 import functools
 import math
@@ -17,7 +17,7 @@ from sclabel._util.options import check_count, check_range
 from sclabel._util.typing import Floats, Ints
 
 _BLOCK_ROWS = 16
-"""Rows that share one making of the random sets; few enough that the clusters of one study fill two threads."""
+"""Rows that share one draw of the random sets; few enough that the clusters of one study fill two threads."""
 
 
 @dataclass(frozen=True, kw_only=True)

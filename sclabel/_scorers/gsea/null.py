@@ -208,7 +208,7 @@ def _split(ranking: Floats, draws: Ints, targets: Floats, log_floor: float, stat
 
 @jit
 def _next_level(merits: Floats, n_sets: int) -> tuple[float, int]:
-    """Return the merit that about half a population exceeds, and how many do: none only if all are equal."""
+    """Return the score that about half a population exceeds, and how many do: none only if all are equal."""
     n_wanted = (n_sets if n_sets < _POPULATION else _POPULATION) // 2
     best = np.full(n_wanted + 1, -np.inf)
     for s in range(n_sets):
@@ -219,7 +219,7 @@ def _next_level(merits: Floats, n_sets: int) -> tuple[float, int]:
                 at -= 1
             best[at] = merits[s]
     level = best[n_wanted]
-    if level == best[0]:  # Most sets share the best merit, so the level is the next one below.
+    if level == best[0]:  # Most sets share the best score, so the level is the next one below.
         level = -np.inf
         for s in range(n_sets):
             level = merits[s] if level < merits[s] < best[0] else level
@@ -260,7 +260,7 @@ def _repopulate(ranking: Floats, sets: Ints, merits: Floats, level: float, log_m
 
 @jit
 def _propose(old: int, n_free: int, state: Ints) -> int:
-    """Draw a gene's new place, which is the old one where Hastings' rule turns the draw down.
+    """Draw a gene's new place, which is the old one if the Metropolis-Hastings step rejects the draw.
 
     Half of the draws are from the whole list, as in fgsea. Those hardly ever fall near the top, where sets would stop
     mixing, so the others reach only down to a few times the old place.
