@@ -219,11 +219,9 @@ def test_evidence_names_each_types_markers_and_what_sets_novel_cells_apart(state
     for own in range(3):
         assert (known.genes[own, :10] // N_MARKERS == own).all()
         assert (np.diff(known.effects[own]) < 1e-3).all()
-    taken_for = novel.n_cells.argmax()
-    genes, effects = novel.genes[taken_for], novel.effects[taken_for]
+    [taken_for], [genes], [effects] = novel.types, novel.genes, novel.effects
     assert set(genes[effects > 0] // N_MARKERS) == {4}
     assert set(genes[effects < 0] // N_MARKERS) == {taken_for}
-    assert (novel.genes[novel.n_cells == 0] == -1).all()
 
 
 def test_the_mixtures_evidence_is_a_t_density_about_the_other_cells_mean():

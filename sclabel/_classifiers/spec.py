@@ -38,8 +38,12 @@ class SampleColumn(NamedTuple):
 
 
 class LeadingGenes(NamedTuple):
-    """One row for each type: its number of cells, and its genes and their effects, strongest first."""
+    """One row for each group of cells, with its genes and their effects, strongest first."""
 
+    groups: Ints
+    """Which type, cluster or population each row is."""
+    types: Ints
+    """The best type of most of its cells."""
     n_cells: Ints
     genes: Ints
     """Positions in ``state["genes"]``; ``NO_GENE`` in unused places."""
@@ -52,7 +56,7 @@ class GeneEvidence(NamedTuple):
     known: LeadingGenes
     """Those that speak for each type in the cells that have it as their best, and are not novel."""
     novel: LeadingGenes
-    """Those that the novel cells gain (above 0) or lack, beside their best type."""
+    """Those that the novel cells of each cluster or population gain (above 0) or lack, beside their best types."""
 
 
 def rows_by_batch(batches: Ints) -> dict[int, Ints]:
@@ -166,6 +170,6 @@ class Classifier(Options, ABC):
         """
         raise ValueError(f"{self.name!r} never had a state of version {version}")
 
-    def evidence(self, state: State, query: Cells, calls: Calls) -> GeneEvidence | None:
-        """Return the genes behind the calls, if the method can name them."""
+    def evidence(self, state: State, query: Cells, calls: Calls, clusters: Ints | None = None) -> GeneEvidence | None:
+        """Return the genes behind the calls, if the method can name them. `clusters` are the user's, for each cell."""
         return None

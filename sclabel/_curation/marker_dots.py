@@ -17,6 +17,7 @@ from sclabel._labels.groups import cross_counts
 from sclabel._markers.derive import choose_markers
 from sclabel._markers.orthologs import ortholog_pairs
 from sclabel._matrix.cells import Cells
+from sclabel._results.evidence import NOVEL_POPULATION
 from sclabel._results.keys import UNKNOWN, is_ours
 from sclabel._results.labels import Labels, read_labels
 from sclabel._results.read import StaleResultError, read_result
@@ -75,7 +76,7 @@ def marker_dots(
     elif entry.get("groupby") in adata.obs.columns:
         rows = _label_rows(labels.label, obs_groups(adata, entry["groupby"], "groupby"), "Unknown, cluster {}")
     else:
-        rows = _label_rows(labels.label, _novel_populations(cells, labels), "Novel {}")
+        rows = _label_rows(labels.label, _novel_populations(cells, labels), NOVEL_POPULATION)
     check_few_types(f"groupby={groupby!r}", rows.groups.names)
     stats = group_stats(cells, rows.groups.codes, len(rows.headings))
 

@@ -13,10 +13,12 @@ from sclabel._util.typing import Floats, Ints
 MOST_CELLS = 800
 """The populations are found among this many evenly spaced cells."""
 _N_GENES, _N_AXES = 500, 20
+_LOW_MEAN = 0.2
+"""Added to a gene's mean log value, so that a stray count or two do not make it variable."""
 _PART_CELLS, _MOST_PARTS = 8, 24
 """The mean size and the number of the parts that are cut first, and then merged."""
 _OWN_GENES, _LEAST_GAP, _LEAST_Z = 3, 0.5, 3.5
-"""Two populations are distinct if each detects this many genes in a share of its cells that is so much higher.
+"""Two populations are distinct if each has this many genes on in a share of its cells that is so much higher.
 
 Asking it of both keeps deep and shallow cells of one kind together.
 """
@@ -62,7 +64,8 @@ def find_populations(cells: Cells) -> Populations:
 def _variable_genes(sample: csr_array) -> Ints:
     n_cells, n_genes = sample.shape
     means, squares = (np.bincount(sample.indices, sample.data**power, n_genes) / n_cells for power in (1, 2))
-    return np.sort(np.argsort(means**2 - squares, kind="stable")[:_N_GENES])
+    dispersions = (squares - means**2) / (means + _LOW_MEAN)
+    return np.sort(np.argsort(-dispersions, kind="stable")[:_N_GENES])
 
 
 def _unit(values: Floats) -> Floats:
@@ -87,8 +90,10 @@ def _means(values: Floats, codes: Ints) -> Floats:
 
 def _merged(values: Floats, codes: Ints) -> Ints:
     sizes = np.bincount(codes)
-    sums, detections = (_means(table, codes) * sizes[:, None] for table in (values, np.sign(values)))
-    detections, left = detections.round(), list(range(len(sizes)))
+    means = _means(values, codes)
+    is_on = values > means.max(axis=0) / 2  # Above zero would not do: ambient RNA puts a hormone into every cell.
+    sums, detections = means * sizes[:, None], (_means(is_on.astype(values.dtype), codes) * sizes[:, None]).round()
+    left = list(range(len(sizes)))
     while len(left) > 1:
         centres = sums[left] / sizes[left, None]
         products = centres @ centres.T

@@ -127,6 +127,9 @@ def read_result(adata: AnnData, key: str) -> StoredResult:
         scores = entry["scores"][kept]
         details = {name: values[kept] for name, values in entry.get("group_details", {}).items()}
         renamed_groups = dict(zip(table["group"], index, strict=True))
+        if evidence is not None and "cluster" in evidence:  # Known cells have none.
+            evidence = evidence[evidence["cluster"].isin(["", *renamed_groups])].reset_index(drop=True)
+            evidence["cluster"] = pd.Categorical([renamed_groups.get(name, "") for name in evidence["cluster"]])
     else:
         index, rows, status = adata.obs_names, np.arange(adata.n_obs), record.status
         confidence, novelty = (obs_column(adata, f"{key}_{field}", "key") for field in ("confidence", "novelty"))

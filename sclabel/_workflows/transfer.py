@@ -87,7 +87,8 @@ def run_transfer(
 
     # Explain and judge, by the largest block.
     largest = trained[0]
-    evidence = classifier.evidence(*largest, calls[0])
+    clusters = None if destination.groups is None else destination.groups.codes[query.blocks[0].screened.rows]
+    evidence = classifier.evidence(*largest, calls[0], clusters)
     if isinstance(classifier, Default) and classifier.adapt:
         reference_fit: ReferenceFit | None = fit_of_calls(calls[0], *largest)
     else:
@@ -100,7 +101,7 @@ def run_transfer(
         types,
         classifier,
         {"labels": labels, "genes": genes if isinstance(genes, int) else None, "layer": layer, "rng": seed},
-        evidence=None if evidence is None else evidence_table(evidence, largest.cells.genes, types),
+        evidence=evidence and evidence_table(evidence, largest.cells.genes, types, destination.groups),
         genes_used=largest.cells.genes,
         samples=found[0] if found else None,
         reference_fit=reference_fit,

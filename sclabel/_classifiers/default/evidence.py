@@ -3,51 +3,78 @@
 import numpy as np
 
 from sclabel._classifiers.default.discriminant import Discriminant, presence
-from sclabel._classifiers.default.rows import averager, largest, roots, unit
+from sclabel._classifiers.default.rows import TINY, averager, largest, roots, unit
 from sclabel._classifiers.default.summary import Summary, shrunk_deviations
-from sclabel._classifiers.spec import NO_GENE, GeneEvidence, LeadingGenes
+from sclabel._classifiers.spec import NO_GENE, GeneEvidence, LeadingGenes, rows_by_batch
+from sclabel._kernels.populations import find_populations
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._util.typing import Floats, Ints
 
 _N_GENES = 20
+_N_LACKING = 10
 _CELLS_PER_GROUP = 100
 """Enough to rank the leading genes, and few enough to read from a file at little cost."""
+_NO_GROUP = -1
 
 
-def find_evidence(summary: Summary, discriminant: Discriminant, query: Cells, calls: Calls) -> GeneEvidence:
-    """Return the genes that speak for each type in its cells, and those that set its novel cells apart."""
-    n_types = len(summary.sizes)
-    groups = np.where((calls.best == NO_TYPE) | calls.is_doublet, NO_TYPE, calls.best + n_types * calls.novel)
-    sizes = np.bincount(groups[groups != NO_TYPE], minlength=2 * n_types)
-    means: Floats = np.zeros((2 * n_types, query.n_genes), np.float32)
-    if sizes.any():
-        rows = np.sort(np.concatenate([_spaced(np.flatnonzero(groups == group)) for group in np.flatnonzero(sizes)]))
-        means = (averager(groups[rows], 2 * n_types) @ roots(query.take(rows).sparse())).toarray()
-    (known, novel), (n_known, n_novel) = np.split(means, 2), np.split(sizes, 2)
+def find_evidence(
+    summary: Summary, discriminant: Discriminant, query: Cells, calls: Calls, clusters: Ints | None
+) -> GeneEvidence:
+    """Return the genes that speak for each type in its cells, and those that set each group of novel cells apart."""
+    n_types, singlets = len(summary.sizes), (calls.best != NO_TYPE) & ~calls.is_doublet
+    groups = np.where(singlets & ~calls.novel, calls.best, _NO_GROUP)
+    n_known = np.bincount(groups[groups != NO_TYPE], minlength=n_types)
+    rows, of_row, names, n_novel = _novel_groups(query, np.flatnonzero(singlets & calls.novel), clusters)
+    groups[rows] = n_types + of_row
+    known, novel = np.split(_means(query.on("unlogged"), groups, n_types + len(names)), [n_types])
 
     support = np.zeros_like(known)
     above_average = unit(known[:, summary.markers]) - unit(discriminant.means).mean(axis=0) * (n_types > 1)
     weights = discriminant.rule().weights.T if n_types > 1 else discriminant.means
     support[:, summary.markers] = np.maximum(above_average, 0) * weights
 
-    # What all known types show too comes from the study, not from the novel cells.
-    profiles, present = unit(summary.means), presence(n_known, discriminant.parameters)
-    differences = unit(novel) - profiles
-    beyond_study = differences - present / (present.sum() + 1) @ (unit(known) - profiles)
-    differences = beyond_study.clip(np.minimum(differences, 0), np.maximum(differences, 0)) * (n_novel > 0)[:, None]
-    differences *= np.linalg.norm(summary.means, axis=1, keepdims=True)
+    # A group is compared with its cells' best types. What all known types show too comes from the study.
+    votes = np.zeros((len(names), n_types), np.float32)
+    np.add.at(votes, (of_row, calls.best[rows]), 1 / np.bincount(of_row)[of_row])
+    expected, present = votes @ summary.means, presence(n_known, discriminant.parameters)
+    differences = unit(novel) - unit(expected)
+    beyond_study = differences - present / (present.sum() + 1) @ (unit(known) - unit(summary.means))
+    differences = beyond_study.clip(np.minimum(differences, 0), np.maximum(differences, 0))
+    differences *= np.linalg.norm(expected, axis=1, keepdims=True)
     differences /= shrunk_deviations(summary.type_weights @ summary.variances, discriminant.parameters)
-    return GeneEvidence(_leading(n_known, support, support), _leading(n_novel, differences, np.abs(differences)))
+    # A gene that the query's known cells have too, such as a ribosomal one, helps no one to name the group.
+    own_share = np.maximum(1 - present @ unit(known) / (present.sum() + TINY) / (unit(novel) + TINY), 0)
+    gained, gains = _leading(differences * own_share, _N_GENES)
+    lacking, losses = _leading(-differences, _N_LACKING)
+    types = np.arange(n_types)
+    return GeneEvidence(
+        LeadingGenes(types, types, n_known, *_leading(support * (n_known > 0)[:, None], _N_GENES)),
+        LeadingGenes(names, votes.argmax(axis=1), n_novel, np.hstack([gained, lacking]), np.hstack([gains, -losses])),
+    )
 
 
-def _spaced(rows: Ints) -> Ints:
-    return rows[:: -(-len(rows) // _CELLS_PER_GROUP)]
+def _novel_groups(query: Cells, rows: Ints, clusters: Ints | None) -> tuple[Ints, Ints, Ints, Ints]:
+    """Return the novel `rows` to use and the group of each, then each group's cluster or population, and its size."""
+    if clusters is not None:
+        rows = rows[clusters[rows] >= 0]
+        names, groups, sizes = np.unique(clusters[rows], return_inverse=True, return_counts=True)
+        return rows, groups, names, sizes
+    found = find_populations(query.whole().take(rows))
+    sizes = np.bincount(found.codes) * len(rows) // max(len(found.rows), 1)
+    return rows[found.rows], found.codes, np.arange(len(sizes)), sizes
 
 
-def _leading(n_cells: Ints, effects: Floats, strengths: Floats) -> LeadingGenes:
-    genes, used = np.full((len(n_cells), min(_N_GENES, effects.shape[1])), NO_GENE), n_cells > 0
-    genes[used] = largest(strengths[used], _N_GENES)
-    real = used[:, None] & (np.take_along_axis(strengths, genes, axis=1) > 0)
-    effects = np.where(real, np.take_along_axis(effects, genes, axis=1), 0).astype(np.float32)
-    return LeadingGenes(n_cells, np.where(real, genes, NO_GENE), effects)
+def _means(query: Cells, groups: Ints, n_groups: int) -> Floats:
+    parts = [rows for group, rows in rows_by_batch(groups).items() if group != _NO_GROUP]
+    if not parts:
+        return np.zeros((n_groups, query.n_genes), np.float32)
+    rows = np.sort(np.concatenate([part[:: -(-len(part) // _CELLS_PER_GROUP)] for part in parts]))
+    return (averager(groups[rows], n_groups) @ roots(query.take(rows).sparse())).toarray()
+
+
+def _leading(effects: Floats, n_genes: int) -> tuple[Ints, Floats]:
+    """Return each row's largest effects above 0: their genes, and their sizes."""
+    genes = largest(effects, n_genes)
+    sizes = np.take_along_axis(effects, genes, axis=1)
+    return np.where(sizes > 0, genes, NO_GENE), np.maximum(sizes, 0).astype(np.float32)

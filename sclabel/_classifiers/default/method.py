@@ -118,10 +118,10 @@ class Default(Classifier):
             discriminant, markers = self._open(state, cells)
             return group_samples(discriminant, roots(markers.sparse()), columns)
 
-    def evidence(self, state: State, query: Cells, calls: Calls) -> GeneEvidence:
+    def evidence(self, state: State, query: Cells, calls: Calls, clusters: Ints | None = None) -> GeneEvidence:
         """Return the genes behind the `calls` that `predict` made on `query`, from up to 100 cells of each group."""
         with limit_blas(1):
-            return find_evidence(Summary.from_state(state), self._open(state, query)[0], query.on("unlogged"), calls)
+            return find_evidence(Summary.from_state(state), self._open(state, query)[0], query, calls, clusters)
 
     def _open(self, state: State, query: Cells) -> tuple[Discriminant, Cells]:
         summary = Summary.from_state(state)
