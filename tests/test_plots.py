@@ -9,6 +9,7 @@ from matplotlib.colors import to_hex
 from sklearn.metrics import auc
 
 import sclabel as sl
+from sclabel._curation.marker_dots import marker_dots
 
 ODD = r"_CD4/CD8 $\low$ effector memory alpha-beta T cell with a very long name"
 NEED_ONLY_ADATA = ["roc", "pr", "scores", "confusion", "per_type", "correctness", "confidence", "calibration"]
@@ -86,11 +87,54 @@ def test_confusion_counts_cells(adata):
     assert counts.sum().sum() == adata.n_obs
 
 
+def test_confusion_has_no_empty_column_and_pools_stray_labels():
+    truth = ["absent"] * 10 + ["B"] * 100 + ["T"] * 100
+    label = ["B"] * 107 + ["x", "y", "z"] + ["T"] * 99 + ["Unknown"]
+    ax = sl.pl.confusion(cells(truth=truth, label=label), "label", "truth", normalize=False)
+    assert names(ax.get_yticklabels()) == ["B", "T", "absent"]
+    assert names(ax.get_xticklabels()) == ["B", "T", "3 other labels", "Unknown"]
+    assert ax.images[0].get_array().tolist() == [[97, 0, 3, 0], [0, 99, 0, 1], [10, 0, 0, 0]]
+    assert [patch.get_xy() for patch in ax.patches] == [(-0.5, -0.5), (0.5, 0.5)]
+
+
+def test_review_gives_a_doubtful_clusters_size_guess_and_reason():
+    few = cells(cluster=list("aaaabbbbcccc"))
+    add_result(few, "r", ["B", "T"], [[0.9, 0.1]] * 4 + [[0.4, 0.6]] * 8, novel=range(4), ambiguous=range(4, 7))
+    sl.tl.review(few, "r", "cluster")
+    ax = sl.pl.review(few)
+    assert names(ax.get_yticklabels()) == ["a: Unknown (4)", "b: Unknown (4)", "c: T (4)"]
+    assert names(ax.texts) == ["100% unknown (novel); nearest: B", "75% unknown (ambiguous); best guess: T"]
+
+
+@pytest.mark.parametrize("groupby", [None, "louvain"])
+def test_markers_draws_the_dots_numbers(adata, groupby):
+    settings, dots = dict(plt.rcParams), marker_dots(adata, "annotate", groupby=groupby, n_genes=2)
+    ax = sl.pl.markers(adata, groupby=groupby, n_genes=2, standard_scale=False, ax=groupby and plt.subplots()[1])
+    if groupby is None:
+        assert_fits(ax)
+    assert names(ax.get_xticklabels()) == list(dots.means)
+    assert names(ax.get_yticklabels()) == [f"{name} ({size})" for name, size in dots.sizes.items()]
+    sizes = ax.collections[0].get_sizes()
+    np.testing.assert_allclose(
+        sizes / sizes.max(), (dots.detection / dots.detection.max(axis=None)).values.ravel() ** 1.5
+    )
+    assert (len(plt.get_fignums()), dict(plt.rcParams)) == (1, settings)
+
+
+def test_composition_groups_samples_by_condition():
+    few = cells(label=[ODD, "B", "B", "B", ODD, "B"], sample=list("112233"), state=list("xxyyxx"))
+    ax = sl.pl.composition(few, "label", "sample", "state")
+    assert_fits(ax)
+    assert (names(ax.get_yticklabels()), names(ax.texts)) == (["1 (2)", "3 (2)", "2 (2)"], ["x", "y"])
+    assert [bar.datavalues.tolist() for bar in ax.containers] == [[0.5, 0.5, 1], [0.5, 0.5]]
+
+
 def test_scores_are_the_results_own_or_their_means(adata):
     np.testing.assert_allclose(sl.pl.scores(adata).images[0].get_array(), sl.get.scores(adata, "annotate"))
     means = sl.get.scores(adata, "transfer").groupby(adata.obs["louvain"], observed=True).mean()
     np.testing.assert_allclose(sl.pl.scores(adata, "transfer", groupby="louvain").images[0].get_array(), means)
     assert sl.pl.scores(adata, max_types=2).images[0].get_array().shape == (11, 2)
+    assert names(sl.pl.scores(adata).get_legend().texts)[0] == "Label of most cells"
 
 
 def test_types_have_the_colours_of_scanpys_plots(adata):

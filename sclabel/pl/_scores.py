@@ -11,10 +11,11 @@ from anndata import AnnData
 from sclabel._evaluation.truth import check_few_types
 from sclabel._labels.columns import MISSING, obs_groups
 from sclabel._labels.groups import cross_counts
+from sclabel._results.keys import UNKNOWN
 from sclabel._results.labels import read_types
 from sclabel._results.read import read_result
 from sclabel._util.options import check_count
-from sclabel.pl._style import ROW, canvas, caption
+from sclabel.pl._style import ROW, canvas, caption, legend
 from sclabel.pl._tables import draw_heatmap
 
 if TYPE_CHECKING:
@@ -73,7 +74,11 @@ def scores(
         size = draw_heatmap(ax, table.clip(low, high), which or "Score", **colors)
         columns = table.columns.get_indexer(labels)
         rows = np.flatnonzero(columns != MISSING)
-        ax.scatter(columns[rows], rows, (0.6 * size) ** 2, "white", edgecolor="black", linewidth=0.7)
+        dots = ax.scatter(columns[rows], rows, (0.6 * size) ** 2, "white", edgecolor="black", linewidth=0.7)
+        entries = [(dots, "Label of most cells")]
+        if len(rows) < len(table):
+            entries.append((ax.scatter([], [], alpha=0), f"No dot: {UNKNOWN}"))
+        legend(ax, entries)
         caption(ax, y=str(table.index.name or ""), title=key)
     return ax
 

@@ -61,8 +61,8 @@ def canvas(ax: Axes | None, width: float, height: float) -> Iterator[Axes]:
     figure.subplots_adjust(left, bottom, right, top)
 
 
-def name_axis(ax: Axes, axis: Literal["x", "y"], names: Sequence[str]) -> float:
-    """Put names at 0, 1, 2 and so on, from the top or the left. Return their font size, which lets them all fit."""
+def name_axis(ax: Axes, axis: Literal["x", "y"], names: Sequence[str], *, first: float = 0) -> float:
+    """Put names one apart, from `first` at the top or the left. Return their font size, which lets them all fit."""
     from matplotlib.font_manager import FontProperties
 
     box = ax.get_window_extent()
@@ -72,24 +72,25 @@ def name_axis(ax: Axes, axis: Literal["x", "y"], names: Sequence[str]) -> float:
     ax.grid(False, axis=axis)
     ax.set_axisbelow(True)
     if axis == "y":
-        ax.set_yticks(range(len(names)), names, **text)
+        ax.set_yticks(first + np.arange(len(names)), names, **text)
         ax.set_ylim(len(names) - 0.5, -0.5)
     else:
         upright = max(map(len, names)) * 0.7 * size > pitch
-        ax.set_xticks(range(len(names)), names, rotation=90 * upright, **text)
+        ax.set_xticks(first + np.arange(len(names)), names, rotation=90 * upright, **text)
         ax.set_xlim(-0.5, len(names) - 0.5)
     return size
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Artist, str]], **options: Any) -> None:
-    """Put a legend to the right of the Axes and of any notes beside them, where it hides nothing."""
+    """Put a legend to the right of the Axes and of any notes or colour bar beside them, where it hides nothing."""
     from matplotlib import rcParams
     from matplotlib.transforms import ScaledTranslation
 
     handles, names = [handle for handle, _ in entries], [name for _, name in entries]
     box = ax.get_window_extent()
     # In inches rather than in the Axes' width, which a layout engine may still change.
-    beyond = (max([box.x1, *(note.get_window_extent().x1 for note in ax.texts)]) - box.x1) / ax.figure.dpi
+    beside = [part.get_tightbbox() for part in (*ax.texts, *ax.child_axes)]
+    beyond = (max([box.x1, *(extent.x1 for extent in beside if extent)]) - box.x1) / ax.figure.dpi
     anchor = ax.transAxes + ScaledTranslation(beyond + _MARGIN_INCHES, 0, ax.figure.dpi_scale_trans)
     n_rows = max(_LEGEND_ROWS, int(box.height * 72 / ax.figure.dpi / (ROW * rcParams["font.size"])))
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "bbox_transform": anchor}

@@ -1,4 +1,4 @@
-"""Two ways to draw a table of numbers: as colours, and as a row of points for each name."""
+"""Ways to draw a table of numbers: as colours, as stacked bars, and as a row of points for each name."""
 
 from __future__ import annotations
 
@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 
+from sclabel._results.colors import type_colors
 from sclabel._util.options import check_choice
 from sclabel.pl._style import ROW, dodged, legend, method_marker, name_axis
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
 
 _BAR_INCHES = (0.12, 1.3)
@@ -27,6 +30,19 @@ def draw_heatmap(ax: Axes, table: pd.DataFrame, what: str, **colors: Any) -> flo
     bar.set_label(what, parse_math=False, fontsize="small")
     bar.ax.tick_params(labelsize="small")
     return min(name_axis(ax, "x", list(table.columns)), name_axis(ax, "y", list(table.index)))
+
+
+def draw_shares(ax: Axes, counts: pd.DataFrame, adata: AnnData, key: str) -> list[tuple[Artist, str]]:
+    """Draw rows x types counts as stacked shares, in the colours of ``obs[key]``. Return the legend's entries."""
+    counts = counts.loc[:, counts.any()]
+    shares = counts.to_numpy() / counts.to_numpy().sum(axis=1, keepdims=True)
+    starts, colors = shares.cumsum(axis=1) - shares, type_colors(adata, counts.columns, prefer=key)
+    entries: list[tuple[Artist, str]] = []
+    for name, widths, lefts, color in zip(counts.columns, shares.T, starts.T, colors, strict=True):
+        rows = np.flatnonzero(widths)
+        entries.append((ax.barh(rows, widths[rows], 0.8, lefts[rows], color=color, label=name)[0], name))
+    ax.set_xlim(0, 1)
+    return entries
 
 
 def draw_points(ax: Axes, table: pd.DataFrame) -> None:
