@@ -56,7 +56,7 @@ class GeneEvidence(NamedTuple):
     known: LeadingGenes
     """Those that speak for each type in the cells that have it as their best, and are not novel."""
     novel: LeadingGenes
-    """Those that the novel cells of each cluster or population gain (above 0) or lack, beside their best types."""
+    """Those that the novel cells of each cluster or population gain (above 0) or lack, beside their best type."""
 
 
 def rows_by_batch(batches: Ints) -> dict[int, Ints]:

@@ -34,10 +34,10 @@ def find_evidence(
     weights = discriminant.rule().weights.T if n_types > 1 else discriminant.means
     support[:, summary.markers] = np.maximum(above_average, 0) * weights
 
-    # A group is compared with its cells' best types. What all known types show too comes from the study.
-    votes = np.zeros((len(names), n_types), np.float32)
-    np.add.at(votes, (of_row, calls.best[rows]), 1 / np.bincount(of_row)[of_row])
-    expected, present = votes @ summary.means, presence(n_known, discriminant.parameters)
+    # What all known types show too comes from the study, not from the novel cells.
+    votes = np.bincount(of_row * n_types + calls.best[rows], minlength=len(names) * n_types)
+    nearest = votes.reshape(-1, n_types).argmax(axis=1)
+    expected, present = summary.means[nearest], presence(n_known, discriminant.parameters)
     differences = unit(novel) - unit(expected)
     beyond_study = differences - present / (present.sum() + 1) @ (unit(known) - unit(summary.means))
     differences = beyond_study.clip(np.minimum(differences, 0), np.maximum(differences, 0))
@@ -50,7 +50,7 @@ def find_evidence(
     types = np.arange(n_types)
     return GeneEvidence(
         LeadingGenes(types, types, n_known, *_leading(support * (n_known > 0)[:, None], _N_GENES)),
-        LeadingGenes(names, votes.argmax(axis=1), n_novel, np.hstack([gained, lacking]), np.hstack([gains, -losses])),
+        LeadingGenes(names, nearest, n_novel, np.hstack([gained, lacking]), np.hstack([gains, -losses])),
     )
 
 
