@@ -5,17 +5,12 @@ from anndata import AnnData
 
 from sclabel._labels.columns import Groups
 from sclabel._labels.hierarchy import Hierarchy, HierarchyLike, read_hierarchy
-from sclabel._results.calls import KNOWN, NO_TYPE, Calls
+from sclabel._results.calls import NO_TYPE, Calls
+from sclabel._results.chances import ROUNDING, USUAL_CONFIDENCE, type_chances
 from sclabel._results.keys import check_key
 from sclabel._results.read import read_result
 from sclabel._results.write import Result, write_result
 from sclabel._util.options import check_range
-from sclabel._util.typing import Bools, Floats
-
-USUAL_CONFIDENCE = 0.8
-"""Odds of four to one."""
-_ROUNDING = 1e-6
-"""Sums of float32 shares miss 1 by about this much."""
 
 
 def run_coarsen(
@@ -43,7 +38,7 @@ def coarsen_calls(
     """
     names = [*types, *_broader_names(types, hierarchy)]
     members = hierarchy.within(types, names)
-    sums = np.minimum(_chances(calls) @ members.astype(np.float64), 1)
+    sums = np.minimum(type_chances(calls) @ members.astype(np.float64), 1)
     sizes = members.sum(axis=0)
     best, ambiguous = calls.best.copy(), np.ones(len(calls.best), dtype=bool)
     for start in np.unique(calls.best[calls.best != NO_TYPE]):
@@ -54,7 +49,7 @@ def coarsen_calls(
         if min_confidence is None:
             most = reached.max(axis=1)
             needed *= np.where((most < USUAL_CONFIDENCE) & ~calls.ambiguous[rows], most, 1)
-        enough = reached >= needed[:, None] - _ROUNDING
+        enough = reached >= needed[:, None] - ROUNDING
         # Where the method would not commit to the type, it does not do so here either.
         enough &= ~calls.ambiguous[rows, None] | (sizes[ladder] > 1)
         # The fewest types first; between two branches of the same size, the likelier.
@@ -75,29 +70,3 @@ def _broader_names(types: list[str], hierarchy: Hierarchy) -> list[str]:
     for name, members in zip(candidates, hierarchy.within(types, candidates).T, strict=True):
         finest.setdefault(members.tobytes(), name)
     return sorted(set(finest.values()) - set(types))
-
-
-def _chances(calls: Calls) -> Floats:
-    """Return rows x types shares: the best type has the confidence, and the others share the doubt by their scores."""
-    scores = calls.scores.astype(np.float64)
-    known = calls.details[KNOWN].reshape(-1, 1) if KNOWN in calls.details else 1  # The rest is no type's.
-    is_best = calls.best[:, None] == np.arange(scores.shape[1])
-    rivals = np.where(is_best, 0, scores) if _are_shares(scores[calls.best != NO_TYPE]) else _odds(scores, is_best)
-    rivals = np.nan_to_num(rivals)
-    # With no rival named, the doubt is spread evenly, so only a name that covers all types gains all of it.
-    rivals[~rivals.any(axis=1)] = ~is_best[~rivals.any(axis=1)]
-    rivals /= np.maximum(rivals.sum(axis=1, keepdims=True), np.finfo(float).tiny)
-    chances = np.where(is_best, calls.confidence[:, None], np.maximum(known - calls.confidence[:, None], 0) * rivals)
-    return chances * is_best.any(axis=1, keepdims=True)
-
-
-def _are_shares(scores: Floats) -> bool:
-    return not (scores < 0).any() and bool((np.nansum(scores, axis=1) <= 1 + 1e-3).all())
-
-
-def _odds(scores: Floats, is_best: Bools) -> Floats:
-    """Turn scores of any scale into odds: a rival that trails the best type twice as far gets a quarter as much."""
-    scored = np.isfinite(scores)
-    top = np.where(scored, scores, -np.inf).max(axis=1, keepdims=True)
-    gaps = np.maximum(top - np.where(scored, scores, 0), _ROUNDING)
-    return np.where(scored & ~is_best, gaps**-2.0, 0)

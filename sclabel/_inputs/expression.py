@@ -95,6 +95,7 @@ def open_expression(
     *,
     as_given: bool = False,
     want_counts: bool = False,
+    rows: Ints | None = None,
 ) -> Expression:
     """Choose the matrix by the one rule: `layer` if given; else ``X``; else a layer or ``.raw``.
 
@@ -102,6 +103,7 @@ def open_expression(
     that still has the genes which CELLxGENE set to zero in it.
 
     With `as_given`, scaled values will do as a last resort. With `want_counts`, counts go before other usable values.
+    With `rows`, only those are read; the matrix is still chosen and judged as a whole.
     """
     check_anndata(adata, owner)
     slots, n_threads = _slots(adata), count_threads(n_jobs)
@@ -127,7 +129,7 @@ def open_expression(
         notify(f"Left out {chosen.n_non_rna:,} features that are not RNA: {quoted(chosen.var.index[~chosen.rna])}.")
     if chosen.n_filtered:
         notify(f"{_shortcoming(chosen)}. They count as not measured.")
-    return chosen
+    return chosen if rows is None else replace(chosen, rows=rows)
 
 
 def _is_better(other: Expression, first: Expression) -> bool:

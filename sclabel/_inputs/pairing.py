@@ -107,9 +107,10 @@ def pair(
     orthologs: Orthologs,
     min_genes: int | None,
     n_jobs: int | None,
+    rows: Ints | None = None,
 ) -> Pairing:
     """Check both sides, each on its own, and bring them to the same genes and scale."""
-    expression = open_expression(adata, layer, n_jobs)
+    expression = open_expression(adata, layer, n_jobs, rows=rows)
     reference_layer = layer_of(references, layer, reference_layer)
     opened = prepare_reference(references, labels, layer=reference_layer, n_jobs=n_jobs, orthologs=orthologs)
     if (expression.values.kind == "log_l2") != (opened.reference.cells.values.kind == "log_l2"):
@@ -171,7 +172,7 @@ def _match_query(
     with collect_messages():
         blocks, matched, genes = zip(*match_each(survey(expression), match), strict=True)
     record = replace(record_of(expression, blocks, genes[0]), reference=reference_info)
-    return Query(matched, len(expression.rows), record)
+    return Query(matched, expression.matrix.shape[0], record)
 
 
 def choose_genes(opened: OpenReference, genes: Genes, available: Ints) -> tuple[Ints, int | None]:

@@ -86,17 +86,8 @@ def in_rows(parts: Sequence[tuple[Ints, Calls]], n_rows: int) -> Calls:
     rows, calls = parts[0]
     if len(rows) == n_rows:
         return calls
-    joined = Calls.concatenate([*(calls for _, calls in parts), _no_call(calls)])
+    joined = Calls.concatenate([*(calls for _, calls in parts), calls.blank()])
     taken, first = np.unique(np.concatenate([rows for rows, _ in parts]), return_index=True)
     positions = np.full(n_rows, len(joined.best) - 1)
     positions[taken] = first
     return joined.take(positions)
-
-
-def _no_call(like: Calls) -> Calls:
-    zero, never = np.zeros(1, like.confidence.dtype), np.zeros(1, dtype=bool)
-    details = {
-        name: np.full_like(values[:1], np.nan if values.dtype.kind == "f" else 0)
-        for name, values in like.details.items()
-    }
-    return Calls(np.zeros_like(like.scores[:1]), np.array([NO_TYPE]), zero, zero, never, never, details)

@@ -103,10 +103,12 @@ def _assemble(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
         for prefix in (STATE_PREFIX, DEFAULT_STATE_PREFIX)
     )
     state = _current(method, state, header["state_version"], types, len(var))
-    if not default_state:
-        return Model(method, types, var, state, profile, info)
-    default_state = _current(Default(), default_state, header["default_state_version"], types, len(var))
-    return Model(method, types, var, state, profile, info, default_state)
+    if default_state:
+        default_state = _current(Default(), default_state, header["default_state_version"], types, len(var))
+    levels = header.get("levels", {})
+    if any(len(names) != len(types) or not all(isinstance(name, str) for name in names) for names in levels.values()):
+        raise ValueError("its levels do not name each type")
+    return Model(method, types, var, state, profile, info, default_state or None, levels)
 
 
 def _current(method: Classifier, state: State, version: int, types: tuple[str, ...], n_genes: int) -> State:

@@ -42,6 +42,8 @@ class Model:
     """The matrix, scale and type sizes of the reference, and its description and citation if it has them."""
     default_state: State | None = None
     """With another method than the default: a small state of the default, which tells whether a query fits."""
+    levels: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    """For each broader level of the reference, the finest first: the name that each type has there."""
 
     @property
     def description(self) -> str:
@@ -83,6 +85,7 @@ class Model:
             "default_state_version": Default.state_version,
             "options": self.method.as_dict(),
             "types": self.types,
+            "levels": self.levels,
             "genes": self.var.index.tolist(),
             "identifiers": {str(name): column.to_numpy(dtype=object, na_value="") for name, column in self.var.items()},
             "reference": self.info,

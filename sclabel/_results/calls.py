@@ -64,6 +64,15 @@ class Calls:
         details = {name: values[rows] for name, values in self.details.items()}
         return Calls(**arrays, details=details, doublet=None if self.doublet is None else self.doublet[rows])
 
+    def blank(self) -> "Calls":
+        """Return one row without any evidence, which can be joined to these."""
+        zero, never = np.zeros(1, self.confidence.dtype), np.zeros(1, dtype=bool)
+        details = {
+            name: np.full_like(values[:1], np.nan if values.dtype.kind == "f" else 0)
+            for name, values in self.details.items()
+        }
+        return Calls(np.zeros_like(self.scores[:1]), np.array([NO_TYPE]), zero, zero, never, never, details)
+
     @staticmethod
     def concatenate(parts: list["Calls"]) -> "Calls":
         """Return the calls of all `parts`, one after the other."""

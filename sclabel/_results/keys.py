@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from anndata import AnnData
 
 from sclabel._labels.columns import check_anndata, obs_column
@@ -35,6 +36,13 @@ def has_labels(adata: AnnData, key: str) -> bool:
     if key + RECORD_SUFFIX in adata.obsm:
         return True
     return set(obs_column(adata, f"{key}_status", "key").dropna().unique()) <= set(STATUSES)
+
+
+def level_keys(adata: AnnData, key: str) -> list[str]:
+    """Return the keys of the results that were written with this one for its levels, and still stand."""
+    listed = adata.uns[key].get("levels", ()) if is_ours(adata.uns.get(key)) else ()
+    standing = (str(name) for name in np.asarray(listed) if is_ours(adata.uns.get(name)) and has_labels(adata, name))
+    return [name for name in standing if adata.uns[name].get("params", {}).get("key") == key]
 
 
 def check_name(adata: AnnData, key: str) -> None:

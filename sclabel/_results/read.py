@@ -222,6 +222,8 @@ def _present_clusters(adata: AnnData, key: str, entry: Mapping[str, Any], codes:
     if groupby not in adata.obs.columns:
         return names
     now = as_groups(obs_column(adata, groupby, "groupby"))
+    if "cells_left_out" in entry:
+        now = Groups(np.where(codes == MISSING, MISSING, now.codes), now.names)
     names = _present_names(Groups(codes, names), now)
     if (moved := (recoded(now, names) != codes) | ((codes == MISSING) != (now.codes == MISSING))).any():
         raise _stale(key, f"{moved.sum():,} cells are now in another cluster of adata.obs[{groupby!r}]")

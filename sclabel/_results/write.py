@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData, ImplicitModificationWarning
 
-from sclabel._labels.columns import MISSING, Groups, in_memory
+from sclabel._labels.columns import MISSING, Groups, as_groups, in_memory, obs_column
 from sclabel._labels.groups import recoded
 from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._results.colors import type_colors
@@ -32,6 +32,7 @@ from sclabel._results.keys import (
     UNKNOWN,
     check_key,
     has_labels,
+    level_keys,
 )
 from sclabel._results.labels import call_columns
 from sclabel._util.messages import warn
@@ -93,6 +94,9 @@ def write_result(adata: AnnData, key: str, result: Result) -> None:
         entry |= {"scores": calls.scores, "group_details": dict(calls.details)}
         entry["groups"] = _label_table(result.types, *fields[:-1]).assign(group=result.groups.names).rename(index=str)
         cluster = result.groups.codes
+        if (cluster == MISSING).any() and entry.get("groupby") in adata.obs.columns:
+            in_cluster = as_groups(obs_column(adata, entry["groupby"], "groupby")).codes != MISSING
+            entry["cells_left_out"] = bool(in_cluster[cluster == MISSING].any()) or None
         fields, arrays = _spread_over_cells(fields, cluster), {}
     best, confidence, novelty, status, partner = fields
     if result.too_few_genes is not None:
@@ -115,7 +119,10 @@ def write_result(adata: AnnData, key: str, result: Result) -> None:
     names = list(dict.fromkeys([*table["best"].cat.categories, *table["label"].cat.categories]))
     colors = dict(zip(names, type_colors(adata, names), strict=True))
 
+    old_levels = level_keys(adata, key)
     write_entry(adata, key, entry)
+    for level in old_levels:
+        _remove_result(adata, level)
     for name in owned:
         adata.obsm.pop(name, None)
     for suffix, values in arrays.items():
@@ -170,6 +177,15 @@ def storable(value: Any) -> Any:
     if isinstance(value, list | tuple) and all(isinstance(item, int | float | np.number) for item in value):
         return np.array(value)
     return json.dumps(value, default=repr, skipkeys=True) if isinstance(value, dict | list | tuple) else repr(value)
+
+
+def _remove_result(adata: AnnData, key: str) -> None:
+    for name in _earlier_arrays(adata, key, []):
+        adata.obsm.pop(name, None)
+    for suffix in SUFFIXES:
+        adata.obs.drop(columns=key + suffix, inplace=True, errors="ignore")
+        adata.uns.pop(f"{key}{suffix}_colors", None)
+    del adata.uns[key]
 
 
 def _earlier_arrays(adata: AnnData, key: str, suffixes: list[str]) -> set[str]:

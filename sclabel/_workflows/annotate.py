@@ -14,14 +14,13 @@ from sclabel._inputs.sets import MatchedSets, match_sets
 from sclabel._inputs.shallow_cells import Screened, in_rows, unnamed_rows, without_empty
 from sclabel._inputs.survey import Block, match_each, record_of, survey
 from sclabel._kernels.group_stats import group_means
-from sclabel._labels.columns import MISSING, Groups, obs_groups
+from sclabel._labels.columns import MISSING, Groups
 from sclabel._markers.convert import as_markers
 from sclabel._matrix.cells import Cells
 from sclabel._matrix.scale import Values
 from sclabel._results.calls import Calls
-from sclabel._results.keys import check_key
 from sclabel._results.record import InputRecord, RunRecord
-from sclabel._results.write import Result, write_result
+from sclabel._results.write import Result
 from sclabel._scorers.best_set import call_best_set
 from sclabel._scorers.evidence import candidates_by_row, candidates_by_type, marker_evidence
 from sclabel._scorers.spec import Scorer
@@ -30,6 +29,7 @@ from sclabel._util.messages import collect_messages, notify, quoted
 from sclabel._util.threads import limit_blas
 from sclabel._util.typing import Ints, Orthologs
 from sclabel._workflows.classify import Seed, draw_seed
+from sclabel._workflows.selection import MaskObs, Selection
 
 
 @dataclass(frozen=True)
@@ -66,13 +66,15 @@ def prepare(
     rescale: bool,
     sort: bool = True,
     split: bool = True,
+    selection: Selection | None = None,
 ) -> Prepared:
     """Check the input and average the clusters. Without `split`, an outer join stays one block.
 
     With `rescale` the rows are counts per 10,000, which ``rows.on(scale)`` converts; otherwise the values as given.
     """
-    expression = open_expression(adata, layer, n_jobs, as_given=not rescale)
-    groups = None if groupby is None else obs_groups(adata, groupby, "groupby")
+    selection = selection or Selection(adata)
+    expression = open_expression(adata, layer, n_jobs, as_given=not rescale, rows=selection.rows)
+    groups = selection.groups(groupby)
     matcher = functools.partial(match_sets, markers=as_markers(markers), orthologs=orthologs, sort=sort)
     return prepare_blocks(expression, groups, matcher, rescale=rescale, split=split)
 
@@ -142,12 +144,21 @@ def score(
     *,
     rng: Seed = 0,
     rescale: bool = False,
+    mask_obs: MaskObs = None,
 ) -> None:
     """Score, call and store. With `rescale`, values are first brought to the scale that the scorer declares."""
-    check_key(adata, key)
+    selection = Selection.of(adata, key, mask_obs)
     sort = rescale or not scorer.ties_follow_gene_order
     prepared = prepare(
-        adata, markers, groupby=groupby, layer=layer, orthologs=orthologs, n_jobs=n_jobs, rescale=rescale, sort=sort
+        adata,
+        markers,
+        groupby=groupby,
+        layer=layer,
+        orthologs=orthologs,
+        n_jobs=n_jobs,
+        rescale=rescale,
+        sort=sort,
+        selection=selection,
     )
     largest, groups, seed = prepared.blocks[0], prepared.groups, draw_seed(rng)
     matched, n_rows = largest.matched, adata.n_obs if groups is None else len(groups.names)
@@ -172,7 +183,7 @@ def score(
     params = scorer.as_dict() | {"layer": layer, "rescaled": rescale, "rng": seed}
     evidence = evidence_of(largest, groups, matched.cells.on("log") if rescale else matched.cells, calls)
     record = RunRecord(prepared.record, scorer.name, params, scorer.relative or scorer.adapts, groupby, evidence)
-    write_result(adata, key, Result(calls, matched.types, record.as_entry(), groups, too_few))
+    selection.write(Result(calls, matched.types, record.as_entry(), groups, too_few))
 
 
 def _call_cells(call_rows: _Caller, blocks: list[Scoring], scorer: Scorer, n_cells: int) -> Calls:

@@ -27,6 +27,7 @@ from sclabel._util.threads import limit_blas
 from sclabel._util.typing import Ints, Orthologs
 from sclabel._workflows.annotate import Prepared, Scoring, clusters_by_block, evidence_of, prepare_blocks
 from sclabel._workflows.classify import Seed, draw_seed
+from sclabel._workflows.selection import MaskObs, Selection
 
 METHOD = "builtin"
 _FEW_GENES = 5_000
@@ -73,11 +74,11 @@ class Named:
         return pd.DataFrame(columns, index=None if self.prepared.groups is None else self.prepared.groups.names)
 
 
-def name_with_builtin(adata: AnnData, groups: Groups | None, request: Request | None = None) -> Named:
+def name_with_builtin(adata: AnnData, groups: Groups | None, request: Request | None = None, selected: Ints | None = None) -> Named:
     """Name the `groups`, or each row, and store nothing. Raises ``TooFewGenesError`` for genes of another species."""
     request = request or Request()
     given = None if request.tissue is None else [tissue_names().index(name) for name in read_tissues(request.tissue)]
-    expression = open_expression(adata, request.layer, request.n_jobs)
+    expression = open_expression(adata, request.layer, request.n_jobs, rows=selected)
     species = species_of(expression, request.orthologs) if request.species is None else read_species(request.species)
     matcher = functools.partial(match_builtin, species=species, orthologs=request.orthologs)
     prepared, seed = prepare_blocks(expression, groups, matcher), draw_seed(request.rng)
@@ -107,12 +108,12 @@ def name_with_builtin(adata: AnnData, groups: Groups | None, request: Request | 
     return Named(in_rows(pieces, len(states)), kept, states, species, list(dict.fromkeys(tissues)), prepared)
 
 
-def annotate_builtin(adata: AnnData, groupby: str | None, key: str, request: Request) -> None:
+def annotate_builtin(adata: AnnData, groupby: str | None, key: str, request: Request, mask_obs: MaskObs = None) -> None:
     """Name, report what was found, and store."""
-    check_key(adata, key)
-    groups = None if groupby is None else obs_groups(adata, groupby, "groupby")
+    selection = Selection.of(adata, key, mask_obs)
+    groups = selection.groups(groupby)
     seed = draw_seed(request.rng)
-    named = name_with_builtin(adata, groups, replace(request, rng=seed))
+    named = name_with_builtin(adata, groups, replace(request, rng=seed), selection.rows)
     _report(named, request)
 
     types, blocks = [cell_types(named.species)[at] for at in named.kept], named.prepared.blocks
@@ -129,7 +130,7 @@ def annotate_builtin(adata: AnnData, groupby: str | None, key: str, request: Req
     states = named.states if groups is None else np.append(named.states, MISSING)[groups.codes]
     terms = {kind.name: kind.ontology_id for kind in types}
     result = Result(named.calls, matched.types, info, groups, too_few, terms=terms, states=Groups(states, list(STATES)))
-    write_result(adata, key, result)
+    selection.write(result)
 
 
 def _genes(matched: MatchedSets, species: Species) -> Genes:

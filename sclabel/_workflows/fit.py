@@ -3,6 +3,7 @@
 import numpy as np
 
 from sclabel._classifiers.default import Default
+from sclabel._inputs.levels import LevelColumns, level_names, read_levels
 from sclabel._inputs.pairing import Genes, choose_genes
 from sclabel._inputs.reference import LabelColumns, References, prepare_reference
 from sclabel._model.model import Model
@@ -19,6 +20,7 @@ def fit_model(
     *,
     method: Method,
     genes: Genes,
+    hierarchy: LevelColumns,
     description: str | None,
     citation: str | None,
     layer: str | None,
@@ -33,8 +35,11 @@ def fit_model(
             raise TypeError(f"{name} must be one string, not {text!r}.")
     classifier = classify.as_classifier(method)
     opened = prepare_reference(reference, labels, layer=layer, n_jobs=n_jobs, orthologs=orthologs)
+    levels = read_levels(reference, level_names(hierarchy), opened.reference, opened.rows)
     columns, n_genes = choose_genes(opened, genes, np.arange(len(opened.var)))
     state = classify.fit(classifier, opened.reference, classify.draw_seed(rng), n_genes, columns)
     default_state = None if isinstance(classifier, Default) else quick_default(opened.reference)
     profile = Profile.of(opened.reference)
-    return Model(classifier, opened.reference.types, opened.var, state, profile, opened.info | notes, default_state)
+    return Model(
+        classifier, opened.reference.types, opened.var, state, profile, opened.info | notes, default_state, levels
+    )

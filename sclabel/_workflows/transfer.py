@@ -10,6 +10,7 @@ from anndata import AnnData
 from sclabel._classifiers.default import Default
 from sclabel._classifiers.spec import Classifier, Reference, State
 from sclabel._inputs.expression import open_expression
+from sclabel._inputs.levels import LevelColumns, Levels, level_names, read_levels
 from sclabel._inputs.pairing import Genes, MatchedBlock, Pairing, match_model, pair
 from sclabel._inputs.reference import LabelColumns, References
 from sclabel._inputs.samples import find_samples
@@ -17,12 +18,14 @@ from sclabel._matrix.cells import Cells
 from sclabel._model.io import holds_model, load_model
 from sclabel._model.model import Model
 from sclabel._results.evidence import evidence_table
+from sclabel._results.levels import FINEST
 from sclabel._results.record import ReferenceFit
-from sclabel._util.messages import notify, warn
+from sclabel._util.messages import notify, quoted, warn
 from sclabel._util.typing import Orthologs
 from sclabel._workflows.classify import Method, Seed, as_classifier, draw_seed, fit, predict
 from sclabel._workflows.destination import Destination
 from sclabel._workflows.reference_fit import fit_of_calls, fit_of_sample, quick_default
+from sclabel._workflows.selection import MaskObs
 
 _FEWEST_MODEL_GENES = 10
 
@@ -43,6 +46,8 @@ def run_transfer(
     genes: Genes,
     batch_key: str | Literal[False] | None,
     groupby: str | None,
+    hierarchy: LevelColumns,
+    mask_obs: MaskObs,
     layer: str | None,
     reference_layer: str | None,
     orthologs: Orthologs,
@@ -53,7 +58,7 @@ def run_transfer(
 ) -> None:
     """Label `adata` from references or a model, and store the result."""
     # Check the arguments, before any work.
-    destination, seed = Destination.of(adata, key, groupby, batch_key), draw_seed(rng)
+    destination, seed = Destination.of(adata, key, groupby, batch_key, mask_obs), draw_seed(rng)
     prior = loaded_if_model(reference)
     if isinstance(prior, str | os.PathLike):
         raise TypeError(f"{prior} is not a saved model. A reference must be an AnnData: read it with scanpy first.")
@@ -62,16 +67,24 @@ def run_transfer(
         classifier = prior.method
     else:
         classifier = as_classifier("default" if method is None else method)
+    level_columns, selected = level_names(hierarchy), destination.selection.rows
+    levels = levels_of_model(prior, hierarchy) if isinstance(prior, Model) else {}
+    if level_columns or levels:
+        destination.selection.check_levels([FINEST, *(level_columns or levels)])
 
     # Match the genes, and fit for each block of the query: there is one, except in an outer join.
     if isinstance(prior, Model):
-        query, types = match_model(open_expression(adata, layer, n_jobs), prior, orthologs, min_genes), prior.types
+        query, types = (
+            match_model(open_expression(adata, layer, n_jobs, rows=selected), prior, orthologs, min_genes),
+            prior.types,
+        )
         destination.reserve(len(types))
         trained = [restrict_model(prior, block) for block in query.blocks]
     elif labels is None:
         raise TypeError("labels must name the column of reference.obs that holds the cell types.")
     else:
-        pairing = pair(adata, prior, labels, genes, layer, reference_layer, orthologs, min_genes, n_jobs)
+        pairing = pair(adata, prior, labels, genes, layer, reference_layer, orthologs, min_genes, n_jobs, selected)
+        levels = read_levels(prior, level_columns, pairing.reference, pairing.reference_rows)
         query, types = pairing.query, pairing.reference.types
         destination.reserve(len(types))
         trained = [_fit_reference(classifier, pairing, block, seed) for block in query.blocks]
@@ -105,6 +118,7 @@ def run_transfer(
         genes_used=largest.cells.genes,
         samples=found[0] if found else None,
         reference_fit=reference_fit,
+        levels=levels,
     )
 
 
@@ -116,6 +130,14 @@ def loaded_if_model(prior: Any) -> Any:
     if not path.exists():
         raise FileNotFoundError(f"There is no file {path}.")
     return load_model(path) if path.suffix in (".sclabel", ".npz") or holds_model(path) else prior
+
+
+def levels_of_model(model: Model, hierarchy: LevelColumns) -> Levels:
+    """Return the levels that a model holds: those that `hierarchy` names, or by default all."""
+    wanted = list(model.levels) if hierarchy is None else level_names(hierarchy)
+    if lacking := [name for name in wanted if name not in model.levels]:
+        raise ValueError(f"The model has no level {quoted(lacking)}. Fit it with sl.tl.fit(..., hierarchy={wanted}).")
+    return {name: parents for name, parents in model.levels.items() if name in wanted}
 
 
 def restrict_model(model: Model, block: MatchedBlock) -> Trained:

@@ -12,6 +12,7 @@ from sclabel._util.typing import Orthologs
 from sclabel._workflows.annotate import score
 from sclabel._workflows.builtin import Request, annotate_builtin
 from sclabel._workflows.classify import Seed
+from sclabel._workflows.selection import MaskObs
 
 
 def annotate(
@@ -21,6 +22,7 @@ def annotate(
     groupby: str | None = None,
     tissue: str | Sequence[str] | None = None,
     species: str | None = None,
+    mask_obs: MaskObs = None,
     method: str | Scorer = "default",
     layer: str | None = None,
     orthologs: Orthologs = None,
@@ -53,6 +55,9 @@ def annotate(
         are found from the data. A type of another organ is never given.
     species
         For the built-in types: ``"human"`` or ``"mouse"``. By default it is found from the genes' names.
+    mask_obs
+        Label only these cells: a boolean array, or the name of such a column of ``adata.obs``. Under a key that holds
+        a result, the other cells keep theirs. See :doc:`/levels`.
     method
         ``"default"``, ``"gsva"``, ``"ssgsea"``, ``"gsea"``, ``"ora"``, ``"cibersort"``, ``"metaneighbor"``,
         ``"aucell"``, ``"ucell"`` or ``"cellid"``; or an options class from :mod:`sclabel.methods`.
@@ -83,11 +88,11 @@ def annotate(
         if scorer.name != "default":
             raise ValueError(f"method={scorer.name!r} needs markers. Pass some, such as sl.datasets.markers('blood').")
         options = Request(tissue=tissue, species=species, layer=layer, orthologs=orthologs, rng=rng, n_jobs=n_jobs)
-        annotate_builtin(adata, groupby, key_added, options)
+        annotate_builtin(adata, groupby, key_added, options, mask_obs)
         return
     if tissue is not None or species is not None:
         raise ValueError(
             "tissue= and species= choose among the built-in types. To choose among the markers of a file, pass them "
             "to sl.read_markers."
         )
-    score(adata, markers, scorer, groupby, layer, orthologs, key_added, n_jobs, rng=rng, rescale=True)
+    score(adata, markers, scorer, groupby, layer, orthologs, key_added, n_jobs, rng=rng, rescale=True, mask_obs=mask_obs)

@@ -1,5 +1,6 @@
 """Training once, to label later."""
 
+from sclabel._inputs.levels import LevelColumns
 from sclabel._inputs.pairing import Genes
 from sclabel._inputs.reference import LabelColumns, References
 from sclabel._model.model import Model
@@ -14,6 +15,7 @@ def fit(
     *,
     method: Method = "default",
     genes: Genes = None,
+    hierarchy: LevelColumns = None,
     description: str | None = None,
     citation: str | None = None,
     layer: str | None = None,
@@ -46,6 +48,7 @@ def fit(
         labels,
         method=method,
         genes=genes,
+        hierarchy=hierarchy,
         description=description,
         citation=citation,
         layer=layer,

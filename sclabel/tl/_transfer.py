@@ -5,11 +5,13 @@ from typing import Literal
 
 from anndata import AnnData
 
+from sclabel._inputs.levels import LevelColumns
 from sclabel._inputs.pairing import Genes
 from sclabel._inputs.reference import LabelColumns, References
 from sclabel._model.model import Model
 from sclabel._util.typing import Orthologs
 from sclabel._workflows.classify import Method, Seed
+from sclabel._workflows.selection import MaskObs
 from sclabel._workflows.transfer import run_transfer
 
 
@@ -22,6 +24,8 @@ def transfer(
     genes: Genes = None,
     batch_key: str | Literal[False] | None = None,
     groupby: str | None = None,
+    hierarchy: LevelColumns = None,
+    mask_obs: MaskObs = None,
     layer: str | None = None,
     reference_layer: str | None = None,
     orthologs: Orthologs = None,
@@ -60,6 +64,13 @@ def transfer(
     groupby
         A column of ``adata.obs``. Each cluster then gets the type of most of its cells, and the confidence is the
         chance that a cell of the cluster is of that type; with the published methods, the share that agree.
+    hierarchy
+        Columns of ``reference.obs`` with broader labels. Each gets a result of its own, under
+        ``f"{key_added}_{column}"``, and ``f"{key_added}_finest"`` holds each cell's finest sure name. They never
+        contradict one another. By default a model gives all the levels that it was fitted with.
+    mask_obs
+        Label only these cells: a boolean array, or the name of such a column of ``adata.obs``. Under a key that holds
+        a result, the other cells keep theirs. See :doc:`/levels`.
     layer
         The layer of `adata` to read, or ``"raw"``. By default ``X`` or, if that is scaled, a layer or ``.raw``.
     reference_layer
@@ -94,6 +105,8 @@ def transfer(
         genes=genes,
         batch_key=batch_key,
         groupby=groupby,
+        hierarchy=hierarchy,
+        mask_obs=mask_obs,
         layer=layer,
         reference_layer=reference_layer,
         orthologs=orthologs,
