@@ -78,7 +78,5 @@ def _parents(name: str, types: np.ndarray, groups: np.ndarray) -> pd.Series:
             "labels= must be the finest column. Split or drop a type that spans several groups."
         )
     if stray.any():
-        warn(
-            f"A few reference cells of {quoted(stray.index[stray > 0])} have another {name!r}. Most decide."
-        )
+        warn(f"A few reference cells of {quoted(stray.index[stray > 0])} have another {name!r}. Most decide.")
     return counts.idxmax(axis=1).astype(object)
