@@ -11,8 +11,8 @@ from anndata import AnnData
 from sclabel._labels.columns import MISSING, Groups, as_groups, in_memory, obs_column
 from sclabel._labels.groups import recoded
 from sclabel._results.calls import KNOWN, NO_TYPE, Calls
-from sclabel._results.read import read_entry, read_result
 from sclabel._results.keys import STATE_SUFFIX, TERM_SUFFIX
+from sclabel._results.read import read_entry, read_result
 from sclabel._results.write import Result
 from sclabel._util.typing import Bools, Ints
 
@@ -48,7 +48,9 @@ def merge(new: Result, earlier: Result, mask: Bools) -> Result:
     info["earlier"] = {name: earlier.info.get(name) for name in ("method", "params", "groupby", "earlier")}
     too_few = np.where(mask, *(False if part.too_few_genes is None else part.too_few_genes for part in (new, earlier)))
     edits = earlier.edits and Groups(np.where(mask, MISSING, earlier.edits.codes), earlier.edits.names)
-    parents = {name: up for part in (earlier, new) for name, up in zip(part.types, part.info.get("parents", ()), strict=False)}
+    parents = {
+        name: up for part in (earlier, new) for name, up in zip(part.types, part.info.get("parents", ()), strict=False)
+    }
     info["parents"] = [parents.get(name, "") for name in types] if parents else None
     terms = {**(earlier.terms or {}), **(new.terms or {})} or None
     return Result(calls.take(rows), types, info, groups, too_few, edits, terms, _states(new, earlier, mask))

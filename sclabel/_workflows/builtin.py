@@ -12,13 +12,13 @@ from sclabel._inputs.builtin import match_builtin, species_of
 from sclabel._inputs.expression import open_expression
 from sclabel._inputs.sets import MatchedSets
 from sclabel._inputs.shallow_cells import in_rows, unnamed_rows, without_empty
-from sclabel._labels.columns import MISSING, Groups, obs_groups
+from sclabel._labels.columns import MISSING, Groups
 from sclabel._markers.builtin.sets import read_species, read_tissues
 from sclabel._markers.builtin.tables import Species, cell_types, tissue_names
 from sclabel._results.calls import NO_TYPE, Calls
-from sclabel._results.keys import NO_TERM, UNKNOWN, check_key
+from sclabel._results.keys import NO_TERM, UNKNOWN
 from sclabel._results.record import RunRecord
-from sclabel._results.write import Result, write_result
+from sclabel._results.write import Result
 from sclabel._scorers.builtin.method import Genes, Weighed, types_in_play, weigh
 from sclabel._scorers.builtin.states import STATES
 from sclabel._scorers.spec import UNMEASURED
@@ -74,7 +74,9 @@ class Named:
         return pd.DataFrame(columns, index=None if self.prepared.groups is None else self.prepared.groups.names)
 
 
-def name_with_builtin(adata: AnnData, groups: Groups | None, request: Request | None = None, selected: Ints | None = None) -> Named:
+def name_with_builtin(
+    adata: AnnData, groups: Groups | None, request: Request | None = None, selected: Ints | None = None
+) -> Named:
     """Name the `groups`, or each row, and store nothing. Raises ``TooFewGenesError`` for genes of another species."""
     request = request or Request()
     given = None if request.tissue is None else [tissue_names().index(name) for name in read_tissues(request.tissue)]

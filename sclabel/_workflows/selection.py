@@ -15,7 +15,6 @@ from sclabel._results.calls import KNOWN, NO_TYPE
 from sclabel._results.keys import RECORD_SUFFIX, SUFFIXES, check_key, has_labels, level_keys
 from sclabel._results.levels import FINEST
 from sclabel._results.merge import merge, read_back
-from sclabel._results.read import read_entry, read_result
 from sclabel._results.write import Result, write_result
 from sclabel._util.typing import Bools, Ints
 
@@ -90,7 +89,9 @@ class Selection:
         nameless = replace(main.calls, best=np.full_like(main.calls.best, NO_TYPE), details={})
         for key in earlier.keys() - results.keys():
             calls = replace(nameless, scores=np.full((len(nameless.best), len(earlier[key].types)), np.nan, np.float32))
-            results[key] = Result(calls, earlier[key].types, _level_info(earlier[key], main), main.groups, main.too_few_genes)
+            results[key] = Result(
+                calls, earlier[key].types, _level_info(earlier[key], main), main.groups, main.too_few_genes
+            )
         ordered = dict.fromkeys([*earlier, *results])
         return {key: merge(results[key], earlier[key], mask) if key in earlier else results[key] for key in ordered}
 

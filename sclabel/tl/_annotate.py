@@ -95,4 +95,6 @@ def annotate(
             "tissue= and species= choose among the built-in types. To choose among the markers of a file, pass them "
             "to sl.read_markers."
         )
-    score(adata, markers, scorer, groupby, layer, orthologs, key_added, n_jobs, rng=rng, rescale=True, mask_obs=mask_obs)
+    score(
+        adata, markers, scorer, groupby, layer, orthologs, key_added, n_jobs, rng=rng, rescale=True, mask_obs=mask_obs
+    )
