@@ -70,9 +70,9 @@ def main() -> None:
         return
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        print("| Job | sclabel, s | Peers, s | Ratio | Target |\n|---|---|---|---|---|")
-        print(f"| `sclabel --help` | {later_run(folder, '-m', 'sclabel', '--help'):.2f} | | | |")
-        print(f"| `import anndata` alone | {later_run(folder, '-c', 'import anndata'):.2f} | | | |")
+        print("| Job | sclabel, s | Peers, s | Ratio |\n|---|---|---|---|")
+        print(f"| `sclabel --help` | {later_run(folder, '-m', 'sclabel', '--help'):.2f} | | |")
+        print(f"| `import anndata` alone | {later_run(folder, '-c', 'import anndata'):.2f} | | |")
         for title, line in COMMANDS.items():
             race = JOBS[title](Files(inputs, folder))
             seconds = later_run(folder, "-m", "sclabel", *line.split(), "-o", "labels.csv")

@@ -104,10 +104,12 @@ def run_python(folder: Path, *arguments: str, **variables: str) -> tuple[float, 
 
 
 def table_row(title: str, seconds: float, peers: dict[str, float], target: float) -> str:
-    """Return the Markdown cells from a job's title to its target."""
+    """Return the Markdown cells from a job's title to its ratio. A ratio under the target is told on stderr."""
     ratio = min(peers.values()) / seconds
     listed = "; ".join(f"{name} {their_seconds:.3g}" for name, their_seconds in peers.items())
-    return f"| {title} | {seconds:.3g} | {listed} | {ratio:.1f} | {target:g}{' **missed**' * (ratio < target)} |"
+    if ratio < target:
+        print(f"{title}: under {target:g}x", file=sys.stderr)
+    return f"| {title} | {seconds:.3g} | {listed} | {ratio:.1f} |"
 
 
 def is_chosen(title: str, only: list[str], skip: list[str]) -> bool:

@@ -31,7 +31,7 @@ def run(title: str, inputs: Inputs, clock: Callable[[], float], *, with_peers: b
     race = JOBS[title](inputs)
     seconds, ours = measure(race.ours, clock)
     if not with_peers or not race.peers:
-        return f"| {title} | {seconds:.3g} | | | | |"
+        return f"| {title} | {seconds:.3g} | | | |"
     peers = {name: measure(peer, clock) for name, peer in race.peers.items()}
     agreement = race.agreement(ours, next(iter(peers.values()))[1]) if race.agreement else ""
     return f"{table_row(title, seconds, {name: timed[0] for name, timed in peers.items()}, race.target)} {agreement} |"
@@ -53,7 +53,7 @@ def main() -> None:
     logging.disable(logging.WARNING)
     inputs = Inputs(arguments.data, arguments.variant, arguments.fraction)
     clock = time.process_time if arguments.cpu else time.perf_counter
-    print("| Job | sclabel, s | Peers, s | Ratio | Target | Agreement |\n|---|---|---|---|---|---|")
+    print("| Job | sclabel, s | Peers, s | Ratio | Agreement |\n|---|---|---|---|---|")
     for title in JOBS:
         if is_chosen(title, arguments.only, arguments.skip):
             print(run(title, inputs, clock, with_peers=not arguments.no_peers), flush=True)
