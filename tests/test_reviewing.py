@@ -71,10 +71,10 @@ def test_a_bad_hierarchy_is_refused(hierarchy, error, message):
 
 
 def test_consensus_needs_a_majority_of_all_results():
-    adata = cells(one=[*"AAAA", None], two=[*"aab", None, None])
+    adata = cells(one=[*"AAAA", None], two=[*"xxy", None, None])
     shares = [[1, 0, 0], [0, 1, 0], [0, 0, 1], [1, 0, 0], [0, 1, 0]]
     add_result(adata, "three", [*"ABC"], shares, confidence=[0.9] * 5, novel=[3, 4])
-    options = {"keys": ["one", "two", "three"], "rename": {"a": "A", "b": "B"}}
+    options = {"keys": ["one", "two", "three"], "rename": {"x": "A", "y": "B"}}
     sl.tl.consensus(adata, **options)
     assert adata.obs["consensus"].tolist() == ["A", "A", *["Unknown"] * 3]
     assert adata.obs["consensus_best"].tolist() == [*"AAAAB"]

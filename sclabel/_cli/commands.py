@@ -13,10 +13,12 @@ import sclabel as sl
 from sclabel._classifiers.registry import CLASSIFIERS
 from sclabel._cli import reading, writing
 from sclabel._cli.expression_table import HEADINGS, gene_names
+from sclabel._curation.overrides import clustering_of
 from sclabel._markers.builtin.tables import gene_spellings
 from sclabel._model.io import holds_model
-from sclabel._results.keys import UNKNOWN
+from sclabel._results.keys import UNKNOWN, has_labels
 from sclabel._scorers.registry import SCORERS
+from sclabel._util.messages import quoted
 from sclabel._util.options import check_choice
 
 
@@ -48,6 +50,24 @@ def annotate(arguments: Namespace) -> None:
         genes = _genes_of(markers)
     adata = _open_for_labelling(arguments, genes)
     sl.tl.annotate(adata, markers, method=_method(arguments, SCORERS), **options)
+    _write_labels(adata, arguments)
+
+
+def review(arguments: Namespace) -> None:
+    """Correct the labels of clusters."""
+    _check_labelling(arguments)
+    if arguments.corrections is None and not arguments.fill:
+        raise ValueError("Give a file of corrections, or --fill.")
+    adata = _open_for_labelling(arguments)
+    results = [key for key in adata.uns if has_labels(adata, key) and key != arguments.key_added]
+    if arguments.key is None and len(results) != 1:
+        raise ValueError(f"--key must name the labels to correct. The results in {arguments.data}: {quoted(results)}.")
+    key = arguments.key or results[0]
+    groupby = arguments.groupby or clustering_of(adata, arguments.corrections) or adata.uns.get(key, {}).get("groupby")
+    if groupby is None:
+        raise ValueError(f"--groupby must name the column of clusters. There are {quoted(adata.obs.columns, 30)}.")
+    options = _pick(arguments, "fill tissue key_added layer orthologs n_jobs")
+    sl.tl.review(adata, key, groupby, override=arguments.corrections, **options)
     _write_labels(adata, arguments)
 
 
@@ -91,7 +111,7 @@ def _pick(arguments: Namespace, names: str) -> dict[str, Any]:
 
 
 def _inputs(arguments: Namespace) -> list[Path]:
-    given = [getattr(arguments, name, None) for name in ("data", "markers", "orthologs", "genes")]
+    given = [getattr(arguments, name, None) for name in ("data", "markers", "corrections", "orthologs", "genes")]
     return [Path(path) for path in [*given, *getattr(arguments, "reference", [])] if path is not None]
 
 

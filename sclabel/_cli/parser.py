@@ -48,6 +48,15 @@ def build_parser() -> argparse.ArgumentParser:
     _add_markers(annotate)
     _add_common(annotate)
 
+    review = command("review", "Apply corrections to the labels of clusters, such as those that the report saves.")
+    review.add_argument("data", type=Path, help="an .h5ad file or a .zarr store with the labels and the clusters")
+    review.add_argument("corrections", type=Path, nargs="?", help="a CSV or Excel file with columns cluster and label")
+    _add_labelling(review, "review")
+    review.add_argument("--key", metavar="COLUMN", help="the labels to correct (default: the only result)")
+    review.add_argument("--fill", action="store_true", help="name unknown clusters by the built-in type that fits")
+    review.add_argument("--tissue", help="the tissue whose built-in types may be suggested")
+    _add_common(review)
+
     fit = command("fit", "Fit a method to a reference, and save the model.")
     fit.add_argument("reference", type=Path, nargs="+", help="one or more references")
     fit.add_argument("-o", "--output", type=Path, required=True, help="the model file, such as pbmc.sclabel")

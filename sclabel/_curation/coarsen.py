@@ -21,7 +21,7 @@ def run_coarsen(
     if min_confidence is not None:
         check_range("min_confidence", min_confidence, 0, 1)
     result = read_result(adata, key)
-    if result.method == "coarsen":
+    if "coarsen" in (result.method, adata.uns[key].get("reviewed_method")):
         raise ValueError(f"{key!r} is already coarsened. Start from the result that it was made from.")
     calls, names = coarsen_calls(result.calls, result.types, read_hierarchy(hierarchy, result.types), min_confidence)
     info = {"method": "coarsen", "params": {"key": key, "min_confidence": min_confidence}, "groupby": result.groupby}

@@ -8,6 +8,7 @@ from anndata import AnnData
 from sclabel._evaluation.truth import check_few_types
 from sclabel._labels.columns import MISSING, Groups
 from sclabel._labels.groups import Rename, as_keys, as_renaming, recoded
+from sclabel._labels.joining import join_names
 from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._results.keys import check_key
 from sclabel._results.labels import Labels, read_labels
@@ -27,10 +28,13 @@ def run_consensus(
         raise ValueError(f"A consensus needs at least two different keys, and got {quoted(results)}.")
     if min_agreement is not None:
         check_range("min_agreement", min_agreement, 0, 1)
+    joined = join_names([[*labels.label.names, *labels.best.names] for labels in results.values()])
+    results = {key: labels.renamed(joined) for key, labels in results.items()}
     types, voters = _types(results), list(results.values())
     calls = _vote(voters, types, min_agreement)
     too_few = np.any([labels.too_few_genes for labels in voters], axis=0) & calls.ambiguous
     params = {"keys": list(results), "min_agreement": min_agreement, "rename": as_renaming(rename) or None}
+    params["joined"] = joined or None
     write_result(adata, key_added, Result(calls, types, {"method": "consensus", "params": params}, None, too_few))
 
 

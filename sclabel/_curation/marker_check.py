@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from sclabel._labels.columns import Groups
+from sclabel._labels.joining import join_names
 from sclabel._results.calls import NO_TYPE
 from sclabel._results.keys import UNKNOWN
 from sclabel._scorers.best_set import call_best_set
@@ -57,8 +58,9 @@ def _support(scoring: Scoring, clusters: Groups, sets: Ints) -> pd.DataFrame:
 
 
 def _sets_of(labels: list[str], types: list[str]) -> Ints:
-    """Return the marker set of each label, by its name or else by its name in any case."""
+    """Return the marker set of each label, by its name, however the two spell it."""
     positions = {name.lower(): at for at, name in enumerate(types)} | {name: at for at, name in enumerate(types)}
+    positions |= {label: positions[name] for label, name in join_names([types, labels]).items()}
     sets = np.array([positions.get(label, positions.get(label.lower(), NO_TYPE)) for label in labels])
     if lacking := sorted({label for label, at in zip(labels, sets, strict=True) if at == NO_TYPE and label}):
         report = warn if (sets == NO_TYPE).all() else notify

@@ -68,7 +68,7 @@ def marker_dots(
     if layer is None and (used := entry.get("params", {}).get("layer")) is not None:
         layer = used if used in adata.layers or (used == "raw" and adata.raw is not None) else None
     expression = open_expression(adata, layer, n_jobs)
-    symbols = _symbols(expression.var)
+    symbols = gene_symbols(expression.var)
     cells = expression.cells(symbols, sort=True).on("log")
 
     if groupby is not None:
@@ -108,7 +108,7 @@ def marker_dots(
     return MarkerDots(next(tables), next(tables), pd.Series(stats.sizes, index), genes)
 
 
-def _symbols(var: pd.DataFrame) -> Names:
+def gene_symbols(var: pd.DataFrame) -> Names:
     """Return the genes' symbols, even where ``var_names`` are ids."""
     kinds = list(identifiers(var).values())
     return next((names for names in kinds if identifier_kind(names).startswith("symbols")), kinds[0])

@@ -7,19 +7,23 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from sclabel._curation.corrected import check_review_key, write_corrected
 from sclabel._curation.marker_check import marker_support
+from sclabel._curation.overrides import OverrideLike, read_overrides
+from sclabel._curation.suggestions import suggestions
 from sclabel._evaluation.truth import check_few_types
 from sclabel._labels.columns import MISSING, Groups, obs_groups
 from sclabel._labels.groups import cross_counts, recoded
+from sclabel._labels.joining import join_names
 from sclabel._markers.convert import MarkersLike
-from sclabel._results.colors import type_colors
-from sclabel._results.keys import UNKNOWN, check_key
+from sclabel._results.keys import UNKNOWN
 from sclabel._results.labels import Labels, read_labels
+from sclabel._results.read import read_entry
 from sclabel._results.summaries import sources
 from sclabel._results.write import write_entry
-from sclabel._util.messages import suggest
-from sclabel._util.typing import Bools, Ints, Orthologs
+from sclabel._util.typing import Bools, Ints
 from sclabel._workflows.annotate import prepare
+from sclabel._workflows.builtin import Request
 
 _NOTABLE = 0.25
 """A cluster is flagged when this share of its cells is unknown, is doublets, or has other labels than the cluster's."""
@@ -35,41 +39,51 @@ def run_review(
     groupby: str,
     markers: MarkersLike | None,
     *,
-    override: Mapping[Any, str] | None,
-    layer: str | None,
-    orthologs: Orthologs,
+    override: OverrideLike | None,
+    fill: bool,
+    request: Request,
     key_added: str,
-    n_jobs: int | None,
 ) -> None:
-    """Summarise each cluster, check its markers, and store the table and any overridden labels."""
-    check_key(adata, key_added, labels=False)
+    """Summarise each cluster, check its markers, suggest a type, and store the table and any corrected labels."""
+    corrects = fill or override is not None
+    check_review_key(adata, key_added, (key, groupby), corrects=corrects)
     labels, clusters = read_labels(adata, key, "key"), obs_groups(adata, groupby, "groupby")
     check_few_types(f"key={key!r}", labels.label.names)
     check_few_types(f"groupby={groupby!r}", clusters.names)
-    owns_column = bool(adata.uns.get(key_added, {}).get("has_column", False))
-    if override is not None and key_added in adata.obs.columns and (not owns_column or key_added in (key, groupby)):
-        raise ValueError(f"key_added={key_added!r} would overwrite adata.obs[{key_added!r}]. Choose another key_added.")
-    chosen = _overrides({} if override is None else override, clusters, groupby)
+    chosen = read_overrides({} if override is None else override, adata, groupby)
 
     table, composition = summarise(clusters, labels)
     contradicted = np.zeros(len(table), dtype=bool)
     if markers is not None:
-        prepared = prepare(
-            adata, markers, groupby=groupby, layer=layer, orthologs=orthologs, n_jobs=n_jobs, rescale=True
-        )
+        where = {"layer": request.layer, "orthologs": request.orthologs, "n_jobs": request.n_jobs}
+        prepared = prepare(adata, markers, groupby=groupby, rescale=True, **where)
         named = table["label"].where(table["label"] != UNKNOWN, table["best"])
         support = marker_support(prepared.blocks, clusters, list(named))
         contradicted = support.pop("objects").to_numpy()
         table = table.join(support)
-    table = doubtful_first(table.assign(override=chosen), contradicted)
+    table = table.join(suggestions(adata, clusters, request, required=fill)).join(chosen)
+    fills = fill & (table["label"] == UNKNOWN) & (table["override"] == "") & (table["suggestion"] != UNKNOWN)
+    table["filled"] = table["suggestion"].where(fills, "")
+    # One type keeps one name, which is the result's. Only corrections from a file may be spelt loosely.
+    loose = ["filled"] if isinstance(override, Mapping) else ["filled", "override"]
+    if given := [name for name in table[loose].to_numpy().ravel() if name]:
+        table[loose] = table[loose].replace(join_names([[*labels.label.names, *labels.best.names], given]))
 
-    entry: dict[str, Any] = {"method": "review", "params": {"key": key, "groupby": groupby, "layer": layer}}
-    entry |= {"clusters": table, "composition": composition, "has_column": owns_column or override is not None}
-    write_entry(adata, key_added, entry | {"sources": sources(adata, [key], groupby)})
-    if override is not None:
-        column = _overridden(labels.label, clusters, chosen)
-        colors = type_colors(adata, column.categories, prefer=key)
-        adata.obs[key_added], adata.uns[f"{key_added}_colors"] = column, np.array(colors, dtype=object)
+    entry: dict[str, Any] = {"method": "review", "params": {"key": key, "groupby": groupby, "layer": request.layer}}
+    entry |= {"clusters": doubtful_first(table, contradicted), "composition": composition}
+    entry["sources"] = sources(adata, [key], groupby)
+    if corrects:
+        write_corrected(adata, key_added, key, entry, _corrections(labels, clusters, table))
+    else:  # Labels from an earlier review stay.
+        write_entry(adata, key_added, {**(read_entry(adata, key_added) if key_added in adata.uns else {}), **entry})
+
+
+def _corrections(labels: Labels, clusters: Groups, table: pd.DataFrame) -> Groups:
+    """Return each cell's new label, or ``MISSING``. A suggestion names only whole, single cells that had no name."""
+    names = sorted({*table["override"], *table["filled"]} - {""})
+    chosen, filled = (recoded(Groups(clusters.codes, list(table[column])), names) for column in ("override", "filled"))
+    is_open = (labels.label.codes == MISSING) & ~labels.doublet & ~labels.too_few_genes
+    return Groups(np.where(is_open & (chosen == MISSING), filled, chosen), names)
 
 
 def summarise(clusters: Groups, labels: Labels) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -129,22 +143,3 @@ def _rare(rivals: Ints, counts: Ints, leading: Ints) -> Bools:
     """Return clusters x labels: the types that a vote within each cluster would erase, or mostly erase."""
     leads_somewhere = np.isin(np.arange(counts.shape[1]), leading)
     return rivals >= np.maximum(_FEWEST_RARE, counts.sum(axis=0) * np.where(leads_somewhere, 0.5, _RARE_SHARE))
-
-
-def _overrides(override: Mapping[Any, str], clusters: Groups, groupby: str) -> list[str]:
-    """Return the label chosen for each cluster, or nothing."""
-    if not isinstance(override, Mapping) or not all(isinstance(new, str) and new.strip() for new in override.values()):
-        raise TypeError("override must map each cluster to the name of its label, as in {'3': 'NK cell'}.")
-    chosen = {str(cluster): new for cluster, new in override.items()}
-    for cluster in chosen:
-        if cluster not in clusters.names:
-            raise KeyError(
-                f"override names {cluster!r}, not a cluster of {groupby!r}. {suggest(cluster, clusters.names)}"
-            )
-    return [chosen.get(cluster, "") for cluster in clusters.names]
-
-
-def _overridden(label: Groups, clusters: Groups, chosen: list[str]) -> pd.Categorical:
-    names = [*sorted({*label.names, *chosen} - {"", UNKNOWN}), UNKNOWN]
-    own, imposed = recoded(label, names) % len(names), recoded(Groups(clusters.codes, chosen), names)
-    return pd.Categorical.from_codes(np.where(imposed >= 0, imposed, own), names).remove_unused_categories()

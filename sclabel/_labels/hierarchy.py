@@ -1,20 +1,19 @@
 """Hierarchies of types: a user's child-to-parent table, or the Cell Ontology."""
 
-import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from sclabel._labels.joining import join_names, listed_pairs
+from sclabel._labels.ontology import terms
 from sclabel._labels.parents import HierarchyLike as HierarchyLike
 from sclabel._labels.parents import check_types, read_parents
-from sclabel._util.messages import quoted, warn
+from sclabel._labels.terms import matches
+from sclabel._util.messages import notify, quoted, warn
 from sclabel._util.typing import Bools
 
 CELL_ONTOLOGY = "cell_ontology"
-
-_EMPTY_TERMS = frozenset({"cell", "eukaryotic cell", "motile cell", "nucleate cell", "single nucleate cell"})
-"""Terms of the Cell Ontology that unrelated lineages share, and that nobody would take for a label."""
 
 
 @dataclass(frozen=True)
@@ -24,11 +23,11 @@ class Hierarchy:
     above: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """All ancestors of each node."""
     aliases: Mapping[str, str] = field(default_factory=dict)
-    """The node for each other spelling, in lower case."""
+    """The node for each other spelling."""
 
     def node(self, name: str) -> str:
         """Return the hierarchy's own spelling of a name, or the name itself where it has none."""
-        return name if name in self.above else self.aliases.get(name.lower(), name)
+        return name if name in self.above else self.aliases.get(name, name)
 
     def ancestors(self, name: str) -> frozenset[str]:
         """Return the nodes above a name."""
@@ -46,37 +45,32 @@ def read_hierarchy(source: HierarchyLike, names: Iterable[str]) -> Hierarchy:
     """Return the hierarchy that `source` describes, having checked that it speaks of these type `names`."""
     types = sorted(set(names))
     if isinstance(source, str) and source == CELL_ONTOLOGY:
-        hierarchy = _cell_ontology()
-        absent = [name for name in types if hierarchy.node(name) not in hierarchy.above]
-        if absent == types:
-            check_types("hierarchy", hierarchy.above, types)
-        if absent:  # The ontology has a place for every type.
-            warn(f"The Cell Ontology has no term named {quoted(absent)}, so these stand alone. Use its names or ids.")
-        return hierarchy
+        return _cell_ontology(types)
     above: dict[str, frozenset[str]] = {}
     for node, parents in read_parents("hierarchy", source, types).items():
         above[node] = frozenset(parents.union(*(above[parent] for parent in parents)))
-    check_types("hierarchy", above, types)
-    return Hierarchy(above)
+    aliases = join_names([list(above), types]) if set(types) - set(above) else {}
+    check_types("hierarchy", above, [aliases.get(name, name) for name in types])
+    return Hierarchy(above, aliases)
 
 
-@functools.cache
-def _cell_ontology() -> Hierarchy:
-    try:
-        from cellxgene_ontology_guide.supported_versions import CXGSchema
-    except ImportError as error:
-        raise ImportError("The Cell Ontology needs an extra: pip install 'sclabel[ontology]'.") from error
-
-    terms = {key: term for key, term in CXGSchema().ontology("CL").items() if not term["deprecated"]}
-    above = {
-        term["label"]: frozenset(terms[key]["label"] for key in term["ancestors"] if key in terms) - _EMPTY_TERMS
-        for term in terms.values()
-    }
-    meanings: dict[str, set[str]] = {}
-    for term in terms.values():
-        for synonym in term.get("synonyms", ()):
-            meanings.setdefault(synonym.lower(), set()).add(term["label"])
-    aliases = {synonym: labels.pop() for synonym, labels in meanings.items() if len(labels) == 1}
-    for key, term in terms.items():
-        aliases[key.lower()] = aliases[term["label"].lower()] = term["label"]
+def _cell_ontology(types: list[str]) -> Hierarchy:
+    """Return the ontology with the types in it. One that says more than its term, as "NK_2" does, is a kind of it."""
+    labels = {key: term.label for key, term in terms().items()}
+    above = {term.label: frozenset(labels[key] for key in term.ancestors) for term in terms().values()}
+    aliases, read = {}, {}
+    for name, match in matches(types).items():
+        if match.term and name not in above:
+            read[name] = labels[match.term]
+            if match.exact:
+                aliases[name] = read[name]
+            else:
+                above[name] = above[read[name]] | {read[name]}
+    absent = [name for name in types if name not in above and name not in aliases]
+    if absent == types:
+        check_types("hierarchy", above, types)
+    if read:
+        notify(f"In the Cell Ontology, {listed_pairs(read, 'is')}.")
+    if absent:  # The ontology has a place for every type.
+        warn(f"The Cell Ontology has no term named {quoted(absent)}, so these stand alone. Use its names or ids.")
     return Hierarchy(above, aliases)

@@ -4,9 +4,6 @@ import functools
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-NO_TERM = "unknown"
-"""What CELLxGENE wants in place of an id."""
-
 _EMPTY_TERMS = frozenset({"cell", "eukaryotic cell", "motile cell", "nucleate cell", "single nucleate cell"})
 """Terms that unrelated lineages share, and that nobody would take for a label."""
 _LINEAGES = frozenset(

@@ -18,6 +18,8 @@ _ID = re.compile(r"\bCL[:_](\d{7})\b", re.IGNORECASE)
 _EITHER = re.compile(r"(?<![+-])/|&|\||\s\+\s|[\s_.](?:and|or)[\s_.]")
 _INDEX = re.compile(r"(?<!type)[\s_.#-]+\d$", re.IGNORECASE)
 _BLOOD, _BLOOD_PROGENITOR = "CL:0000988", "CL:0008001"
+_FEW = 3
+"""A type of more tissues than this says nothing about which it is."""
 _ADJECTIVE = ("al", "ic", "ar", "ory", "oid", "ous", "ed")
 _NO_TYPE = frozenset({"doublet", "multiplet", "debri", "debris", "ambient", "empty", "not"})
 _OTHER_TYPE = frozenset({"progenitor", "stem", "malignant"})
@@ -51,10 +53,11 @@ def matches(names: Iterable[str], tissues: Collection[str] = ()) -> dict[str, Ma
     return {label: _match(label, context) for label in labels}
 
 
-def tissues_of(names: Iterable[str]) -> frozenset[str]:
+def tissues_of(names: Iterable[str], seen: Collection[str] = ()) -> frozenset[str]:
     """Return the tissues that these names suggest: again and again, the one whose own types explain most of the rest.
 
-    A name that needs a tissue, such as "PT", counts only together with another.
+    A name that needs a tissue, such as "PT", counts only together with another. Beside a tissue that was `seen` in
+    the cells, or found before, a further one needs two names.
     """
     known, hints = vocabulary(), []
     for name in names:
@@ -63,8 +66,8 @@ def tissues_of(names: Iterable[str]) -> frozenset[str]:
         free = [reading for reading in readings if not reading.tissues]
         homes = [known.home(reading.term) for reading in _best_source(free) if len("".join(reading.words)) > 1]
         hint = dict.fromkeys((t for reading in readings if reading.source == FIELD for t in reading.tissues), 0.5)
-        hints.append(hint | dict.fromkeys((tissue for home in homes for tissue in home), 1.0))
-    found: set[str] = set()
+        hints.append(hint | dict.fromkeys((tissue for home in homes if len(home) <= _FEW for tissue in home), 1.0))
+    found = set(seen)
     while True:
         votes: Counter[str] = Counter()
         for hint in hints:
@@ -87,8 +90,11 @@ def _match(label: str, tissues: frozenset[str]) -> Match:
     whole = _match_words(words(label, vocabulary().known), tissues)
     if len(parts := _EITHER.split(label)) > 1:
         either = [_match_words(words(part, vocabulary().known), tissues) for part in parts]
-        if all(part.exact if whole.exact else part.term for part in either):
-            options = tuple(dict.fromkeys(part.term for part in either if part.term))
+        options = tuple(dict.fromkeys(part.term for part in either if part.term))
+        # "Mono/Mac" has a name of its own, but "B/Plasma" is not the "plasma B cell" that its words spell.
+        if all(part.term for part in either) and (
+            not whole.exact or (all(part.exact for part in either) and any(whole.term in kinds(o) for o in options))
+        ):
             return Match(common_parent(options), options=options)
     return whole
 
@@ -142,7 +148,7 @@ def _heads(readings: list[Name], said: Words) -> list[Name]:
 
     def is_adjective(name: Name) -> bool:
         last = max(map(said.all.index, name.words))
-        nouns = [other for other in readings if min(map(said.all.index, other.words)) > last]
+        nouns = [other for other in readings if not other.tissues and min(map(said.all.index, other.words)) > last]
         describes = said.all[last].endswith(_ADJECTIVE) or said.all[last + 1 : last + 2] == ("like",)
         return describes and any(
             known.is_in_tree(other.term) and other.term not in lineage(name.term) for other in nouns
@@ -185,7 +191,8 @@ def _meaning(names: list[Name], tissues: frozenset[str]) -> list[str]:
                 return broadest if chosen or not has_lineage(free[0].term) else sorted({name.term for name in free})
             chosen = []
     ids = sorted({name.term for name in chosen or free or local})
-    return [term for term in ids if term in known.homes] or ids
+    broadest = [term for term in ids if kinds(term).issuperset(ids)]
+    return broadest or [term for term in ids if term in known.homes] or ids
 
 
 def _combined(meant: Mapping[frozenset[str], list[str]]) -> str | None:

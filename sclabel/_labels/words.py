@@ -17,10 +17,11 @@ _GREEK = str.maketrans(
 )
 _MINUS = re.compile(r"(?<=[a-z0-9])-(?![a-z0-9-])|(?<=\d)-(?=cd\d)")
 _JOINED_SIGN = re.compile(r"(?<=\d)(hi|lo)\b|(?<=[a-z0-9]{3})(?<!hy)(pos|neg|high|low|bright|dim)\b")
-_WORD = re.compile(r"[a-z0-9]+|/")
+_WORD = re.compile(r"\w+|/")
+_ACCENT = re.compile("[\u0300-\u036f]")
 _CAMEL = re.compile(r"(?<=[a-z]{3})(?=[A-Z])|(?<=[A-Z])(?=Cells?\b)")
 _NUMBERED = re.compile(r"([a-z]+)(\d)")
-_LONGEST_PHRASE = 3
+_LONGEST_PHRASE = 4
 
 
 class Words(NamedTuple):
@@ -37,7 +38,7 @@ def words(name: str, known: frozenset[str] = frozenset()) -> Words:
     A number that is joined to one of the `known` words or to an abbreviation, as in "Fibro2", is split off.
     """
     text = unicodedata.normalize("NFKD", _CAMEL.sub(" ", name).lower().translate(_GREEK))
-    text = re.sub(r"[_.]", " ", text.encode("ascii", "ignore").decode()).replace("+", " positive ")
+    text = re.sub(r"[_.]", " ", _ACCENT.sub("", text)).replace("+", " positive ")
     text = _JOINED_SIGN.sub(r" \g<0>", _MINUS.sub(" negative ", text))
     split = _WORD.findall(text)
     written = [

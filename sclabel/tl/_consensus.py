@@ -32,7 +32,8 @@ def consensus(
     min_agreement
         The least agreement that gives a label. By default more than a half; 1 asks for unanimity.
     rename
-        Maps old type names to new ones, where the results spell a type differently.
+        Maps old type names to new ones, for types that sclabel does not see to be the same. Other spellings of one
+        type, such as "NK" and "Natural killer cells", are joined anyway, under the first result's, and reported.
     key_added
         Where the result is stored.
 
