@@ -18,6 +18,7 @@ from sclabel._classifiers.registry import CLASSIFIERS
 from sclabel._classifiers.spec import Classifier, State
 from sclabel._model.model import DEFAULT_STATE_PREFIX, FORMAT, HEADER, STATE_PREFIX, Model
 from sclabel._model.profile import Profile
+from sclabel._model.reference_map import ReferenceMap
 from sclabel._util.limits import require_memory
 from sclabel._version import __version__
 
@@ -108,7 +109,8 @@ def _assemble(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
     levels = header.get("levels", {})
     if any(len(names) != len(types) or not all(isinstance(name, str) for name in names) for names in levels.values()):
         raise ValueError("its levels do not name each type")
-    return Model(method, types, var, state, profile, info, default_state or None, levels)
+    held = ReferenceMap.read(header["map"], arrays, len(types), len(var)) if header.get("map") else None
+    return Model(method, types, var, state, profile, info, default_state or None, levels, held)
 
 
 def _current(method: Classifier, state: State, version: int, types: tuple[str, ...], n_genes: int) -> State:

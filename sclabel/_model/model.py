@@ -13,6 +13,7 @@ from sclabel._classifiers.default import Default
 from sclabel._classifiers.registry import CLASSIFIERS
 from sclabel._classifiers.spec import Classifier, State
 from sclabel._model.profile import Profile
+from sclabel._model.reference_map import ReferenceMap
 from sclabel._util.files import replacing
 from sclabel._util.messages import quoted
 from sclabel._version import __version__
@@ -44,6 +45,8 @@ class Model:
     """With another method than the default: a small state of the default, which tells whether a query fits."""
     levels: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     """For each broader level of the reference, the finest first: the name that each type has there."""
+    map: ReferenceMap | None = None
+    """What :func:`sclabel.tl.project` needs, if the model was fitted with a `basis`."""
 
     @property
     def description(self) -> str:
@@ -86,6 +89,7 @@ class Model:
             "options": self.method.as_dict(),
             "types": self.types,
             "levels": self.levels,
+            "map": self.map and {"basis": self.map.basis, "columns": self.map.columns},
             "genes": self.var.index.tolist(),
             "identifiers": {str(name): column.to_numpy(dtype=object, na_value="") for name, column in self.var.items()},
             "reference": self.info,
@@ -97,6 +101,7 @@ class Model:
         }
         arrays |= {STATE_PREFIX + name: values for name, values in self.state.items()}
         arrays |= {DEFAULT_STATE_PREFIX + name: values for name, values in (self.default_state or {}).items()}
+        arrays |= self.map.arrays() if self.map else {}
         with replacing(path) as draft, draft.open("wb") as file:
             np.savez_compressed(file, allow_pickle=False, **arrays)
 
@@ -110,6 +115,9 @@ class Model:
                 "method that saves only aggregates, such as 'default' or 'logistic'."
             )
         tiny = [name for name, size in zip(self.types, self.info["type_sizes"], strict=True) if size < _FEWEST_HIDDEN]
+        if self.map:
+            marks = self.map.landmarks
+            tiny = sorted({*tiny, *(self.types[at] for at in marks.types[marks.sizes < _FEWEST_HIDDEN])})
         if tiny and not self.info["bulk"]:
             raise ValueError(
                 f"The reference has fewer than {_FEWEST_HIDDEN} cells of {quoted(tiny)}, so a model's averages would "

@@ -61,6 +61,7 @@ class Destination:
         samples: str | None = None,
         reference_fit: ReferenceFit | None = None,
         levels: Levels | None = None,
+        extra: dict[str, Any] | None = None,
     ) -> None:
         """Flag shallow cells, pool by cluster if asked, and store the result, with one for each of the `levels`."""
         too_few, needed = query.too_few_genes(), method.min_confidence if isinstance(method, Default) else None
@@ -70,6 +71,6 @@ class Destination:
         record = RunRecord(
             query.record, method.name, params, method.adapts, self.groupby, evidence, genes_used, samples, reference_fit
         )
-        result = Result(calls, types, record.as_entry(), self.groups, too_few)
+        result = Result(calls, types, record.as_entry() | (extra or {}), self.groups, too_few)
         needed = USUAL_CONFIDENCE if needed is None else needed
         self.selection.write(result, at_levels(result, self.selection.key, levels, needed) if levels else None)

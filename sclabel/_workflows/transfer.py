@@ -1,6 +1,8 @@
 """From AnnData through a transfer method to the result: check, match, fit, predict, write."""
 
+import functools
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -11,17 +13,18 @@ from sclabel._classifiers.default import Default
 from sclabel._classifiers.spec import Classifier, Reference, State
 from sclabel._inputs.expression import open_expression
 from sclabel._inputs.levels import LevelColumns, Levels, level_names, read_levels
-from sclabel._inputs.pairing import Genes, MatchedBlock, Pairing, match_model, pair
+from sclabel._inputs.pairing import Genes, MatchedBlock, Pairing, Query, match_model, pair
 from sclabel._inputs.reference import LabelColumns, References
 from sclabel._inputs.samples import find_samples
 from sclabel._matrix.cells import Cells
 from sclabel._model.io import holds_model, load_model
 from sclabel._model.model import Model
+from sclabel._results.calls import Calls
 from sclabel._results.evidence import evidence_table
 from sclabel._results.levels import FINEST
 from sclabel._results.record import ReferenceFit
 from sclabel._util.messages import notify, quoted, warn
-from sclabel._util.typing import Orthologs
+from sclabel._util.typing import Ints, Orthologs
 from sclabel._workflows.classify import Method, Seed, as_classifier, draw_seed, fit, predict
 from sclabel._workflows.destination import Destination
 from sclabel._workflows.reference_fit import fit_of_calls, fit_of_sample, quick_default
@@ -37,7 +40,20 @@ class Trained(NamedTuple):
     cells: Cells
 
 
-def run_transfer(
+class Labelled(NamedTuple):
+    """A transfer that is done but for storing it."""
+
+    query: Query
+    calls: list[Calls]
+    """For each block of the query, as are the `batches`."""
+    batches: list[Ints | None]
+    pairing: Pairing | None
+    """None with a model."""
+    store: Callable[..., None]
+    """Writes the result. ``extra=`` takes further entries for ``uns[key]``."""
+
+
+def label_query(
     adata: AnnData,
     reference: References | Model | str | os.PathLike[str],
     labels: LabelColumns | None,
@@ -55,8 +71,8 @@ def run_transfer(
     key: str,
     rng: Seed,
     n_jobs: int | None,
-) -> None:
-    """Label `adata` from references or a model, and store the result."""
+) -> Labelled:
+    """Label `adata` from references or a model. Nothing is written until the caller stores the result."""
     # Check the arguments, before any work.
     destination, seed = Destination.of(adata, key, groupby, batch_key, mask_obs), draw_seed(rng)
     prior = loaded_if_model(reference)
@@ -74,10 +90,8 @@ def run_transfer(
 
     # Match the genes, and fit for each block of the query: there is one, except in an outer join.
     if isinstance(prior, Model):
-        query, types = (
-            match_model(open_expression(adata, layer, n_jobs, rows=selected), prior, orthologs, min_genes),
-            prior.types,
-        )
+        expression = open_expression(adata, layer, n_jobs, rows=selected)
+        query, types = match_model(expression, prior, orthologs, min_genes), prior.types
         destination.reserve(len(types))
         trained = [restrict_model(prior, block) for block in query.blocks]
     elif labels is None:
@@ -90,13 +104,14 @@ def run_transfer(
         trained = [_fit_reference(classifier, pairing, block, seed) for block in query.blocks]
 
     # Predict, for each batch or for each group of samples that differ.
-    calls, found = [], []
+    calls, found, adapted_to = [], [], []
     for block, learnt in zip(query.blocks, trained, strict=True):
         rows, batches = block.screened.rows, destination.batches
         if batch_key is None and (samples := find_samples(adata, classifier, *learnt, rows, groupby)):
             batches = samples.batches
             found.append(samples.column)
-        calls.append(predict(classifier, *learnt, seed, block.screened.batches(batches)))
+        adapted_to.append(block.screened.batches(batches))
+        calls.append(predict(classifier, *learnt, seed, adapted_to[-1]))
 
     # Explain and judge, by the largest block.
     largest = trained[0]
@@ -107,8 +122,8 @@ def run_transfer(
     else:
         reference_fit = check_reference_fit(prior if isinstance(prior, Model) else pairing.reference, query.blocks[0])
 
-    # Write.
-    destination.write(
+    store = functools.partial(
+        destination.write,
         query.in_rows(calls),
         query,
         types,
@@ -120,6 +135,7 @@ def run_transfer(
         reference_fit=reference_fit,
         levels=levels,
     )
+    return Labelled(query, calls, adapted_to, None if isinstance(prior, Model) else pairing, store)
 
 
 def loaded_if_model(prior: Any) -> Any:

@@ -9,6 +9,7 @@ from sclabel.pl._correctness import correctness
 from sclabel.pl._markers import markers
 from sclabel.pl._per_type import per_type
 from sclabel.pl._pr import pr
+from sclabel.pl._project import project
 from sclabel.pl._reference_sweep import reference_sweep
 from sclabel.pl._review import review
 from sclabel.pl._robustness import robustness
@@ -25,6 +26,7 @@ __all__ = [
     "markers",
     "per_type",
     "pr",
+    "project",
     "reference_sweep",
     "review",
     "robustness",

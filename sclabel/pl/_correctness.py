@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from anndata import AnnData
 
+from sclabel._inputs.embedding import find_basis
 from sclabel._labels.columns import MISSING
 from sclabel._labels.groups import as_keys, recoded, renamed
 from sclabel._results.colors import UNKNOWN_COLOR
 from sclabel._results.keys import UNKNOWN
 from sclabel._results.labels import read_types
 from sclabel._util.messages import quoted
-from sclabel._util.typing import Floats, Ints
+from sclabel._util.typing import Ints
 from sclabel.pl._evaluation import Evaluation, Keys, find_evaluation
 from sclabel.pl._style import RIGHT_COLOR, SIDE, WRONG_COLOR, canvas, caption, legend
 
@@ -43,7 +44,7 @@ def correctness(
     evaluation = find_evaluation(adata, key, truth)
     if len(keys := as_keys(key)) > 2:
         raise ValueError(f"correctness draws one result, or the difference between two, and got {quoted(keys)}.")
-    results, (x, y) = evaluation.results[: len(keys)], _embedding(adata, basis).T
+    results, (x, y) = evaluation.results[: len(keys)], np.asarray(adata.obsm[find_basis(adata, basis)])[:, :2].T
     outcome, *others = (_outcomes(adata, evaluation, name) for name in results)
     layers = [("No truth", outcome == _NO_TRUTH, _NO_TRUTH_COLOR)]
     if others:
@@ -73,15 +74,6 @@ def correctness(
         caption(ax, x=f"{axis}1", y=f"{axis}2", title=" against ".join(results))
         legend(ax, entries, markerscale=6 / np.sqrt(area))
     return ax
-
-
-def _embedding(adata: AnnData, basis: str) -> Floats:
-    for name in (f"X_{basis}", basis):
-        if name in adata.obsm and adata.obsm[name].shape[1] > 1:
-            return np.asarray(adata.obsm[name])[:, :2]
-    raise KeyError(
-        f"basis={basis!r} is not an embedding in adata.obsm, which has {quoted(adata.obsm)}. Run sc.tl.umap."
-    )
 
 
 def _outcomes(adata: AnnData, evaluation: Evaluation, key: str) -> Ints:

@@ -13,6 +13,7 @@ from sclabel.tl._gsea import gsea
 from sclabel.tl._gsva import gsva
 from sclabel.tl._metaneighbor import metaneighbor
 from sclabel.tl._ora import ora
+from sclabel.tl._project import project
 from sclabel.tl._reference_sweep import reference_sweep
 from sclabel.tl._review import review
 from sclabel.tl._robustness import robustness
@@ -36,6 +37,7 @@ __all__ = [
     "gsva",
     "metaneighbor",
     "ora",
+    "project",
     "reference_sweep",
     "review",
     "robustness",

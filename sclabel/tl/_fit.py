@@ -1,5 +1,7 @@
 """Training once, to label later."""
 
+from collections.abc import Sequence
+
 from sclabel._inputs.levels import LevelColumns
 from sclabel._inputs.pairing import Genes
 from sclabel._inputs.reference import LabelColumns, References
@@ -16,6 +18,8 @@ def fit(
     method: Method = "default",
     genes: Genes = None,
     hierarchy: LevelColumns = None,
+    basis: str | None = None,
+    obs: str | Sequence[str] = (),
     description: str | None = None,
     citation: str | None = None,
     layer: str | None = None,
@@ -31,6 +35,11 @@ def fit(
 
     Parameters
     ----------
+    basis
+        An embedding in ``reference.obsm``, such as ``"X_umap"``, for :func:`project` to place cells on. The model holds
+        it as means of five or more cells.
+    obs
+        Numeric columns of ``reference.obs`` that :func:`project` is to carry over.
     description
         What the reference is: its species, tissue and protocol, say. The model shows it, and results record it.
     citation
@@ -49,6 +58,8 @@ def fit(
         method=method,
         genes=genes,
         hierarchy=hierarchy,
+        basis=basis,
+        obs=obs,
         description=description,
         citation=citation,
         layer=layer,

@@ -12,7 +12,7 @@ from sclabel._model.model import Model
 from sclabel._util.typing import Orthologs
 from sclabel._workflows.classify import Method, Seed
 from sclabel._workflows.selection import MaskObs
-from sclabel._workflows.transfer import run_transfer
+from sclabel._workflows.transfer import label_query
 
 
 def transfer(
@@ -97,7 +97,7 @@ def transfer(
     >>> classic = sl.methods.SingleR(de_method="classic")
     >>> sl.tl.transfer(query, reference, "cell_type", method=classic, key_added="singler")
     """
-    run_transfer(
+    label_query(
         adata,
         reference,
         labels,
@@ -114,4 +114,4 @@ def transfer(
         key=key_added,
         rng=rng,
         n_jobs=n_jobs,
-    )
+    ).store()
