@@ -93,6 +93,14 @@ def test_backed_and_dask_input_give_the_same(query, tmp_path):
     backed.file.close()
 
 
+def test_the_gaps_of_an_outer_join_do_not_dilute_a_dot():
+    whole = draw([60, 60, 60], 3)
+    joined = ad.concat([whole, draw([60, 60, 60], 4)[:, ::2]], join="outer", index_unique="-")
+    dots = marker_dots(joined, "truth", n_genes=N_OWN)
+    assert {"AG0", "AG1"} <= set(dots.genes["A"])
+    assert dots.detection.loc["A", ["AG0", "AG1"]].min() > 0.95
+
+
 def test_a_marker_result_shows_the_users_genes_as_symbols():
     adata = draw([30, 30, 30], 3)
     adata.var["symbol"], adata.var_names = GENES, [f"ENSG{at:011}" for at in range(len(GENES))]

@@ -10,7 +10,8 @@ from anndata import AnnData
 from sclabel._evaluation.truth import check_few_types
 from sclabel._inputs.expression import Expression, open_expression
 from sclabel._inputs.genes import identifier_kind, identifiers, match_genes
-from sclabel._kernels.group_stats import group_stats
+from sclabel._inputs.survey import survey
+from sclabel._kernels.group_stats import GroupStats, group_stats
 from sclabel._kernels.populations import find_populations
 from sclabel._labels.columns import MISSING, Groups, obs_groups
 from sclabel._labels.groups import cross_counts
@@ -21,6 +22,7 @@ from sclabel._results.evidence import NOVEL_POPULATION
 from sclabel._results.keys import UNKNOWN, is_ours
 from sclabel._results.labels import Labels, read_labels
 from sclabel._results.read import StaleResultError, read_result
+from sclabel._util.messages import collect_messages
 from sclabel._util.options import check_count
 from sclabel._util.typing import Names, Orthologs
 
@@ -78,7 +80,7 @@ def marker_dots(
     else:
         rows = _label_rows(labels.label, _novel_populations(cells, labels), NOVEL_POPULATION)
     check_few_types(f"groupby={groupby!r}", rows.groups.names)
-    stats = group_stats(cells, rows.groups.codes, len(rows.headings))
+    stats = _measured_stats(expression, symbols, cells, rows.groups)
 
     # Clusters with one label count as one, or they would cancel each other's markers.
     of_row, headings = pd.factorize(np.array(rows.headings, dtype=object))
@@ -112,6 +114,20 @@ def gene_symbols(var: pd.DataFrame) -> Names:
     """Return the genes' symbols, even where ``var_names`` are ids."""
     kinds = list(identifiers(var).values())
     return next((names for names in kinds if identifier_kind(names).startswith("symbols")), kinds[0])
+
+
+def _measured_stats(expression: Expression, symbols: Names, cells: Cells, rows: Groups) -> GroupStats:
+    """Return each row's statistics without the zeros that fill the gaps of an outer join."""
+    stats = group_stats(cells, rows.codes, len(rows.names))
+    with collect_messages(silent=True):  # The run that made the labels has said what there is to say.
+        blocks = [block.expression for block in survey(expression)]
+    if len(blocks) == 1:
+        return stats
+    n_cells = np.array([np.bincount(rows.codes[block.rows] + 1, minlength=len(rows.names) + 1)[1:] for block in blocks])
+    is_measured = np.array([pd.Index(cells.genes).isin(symbols[block.used]) for block in blocks])
+    factors = stats.sizes[:, None] / np.maximum(n_cells.T @ is_measured, 1)
+    means, squares = factors * stats.means, factors * (stats.variances + stats.means**2)
+    return GroupStats(stats.sizes, means, np.maximum(squares - means**2, 0), factors * stats.detection)
 
 
 def _cluster_rows(clusters: Groups, label: Groups) -> _Rows:

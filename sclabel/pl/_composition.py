@@ -33,7 +33,7 @@ def composition(
     """
     counts = get.composition(adata, key, sample_key, condition_key)
     if condition_key is not None:
-        counts = counts.iloc[np.argsort(counts.index.codes[1], kind="stable")]  # type: ignore[attr-defined]
+        counts = counts.iloc[np.argsort(counts.index.codes[1], kind="stable")]
     sizes = counts.sum(axis=1)
     with canvas(ax, SIDE, ROW * max(len(counts), 5)) as ax:
         entries = draw_shares(ax, counts, adata, key)
