@@ -74,14 +74,16 @@ def _unit(values: Floats) -> Floats:
 
 def _parts(values: Floats, n_parts: int) -> Ints:
     from scipy.cluster.hierarchy import fcluster, ward
+    from scipy.linalg import eigh
 
     centred = values - values.mean(axis=0)
-    if len(centred) < centred.shape[1]:
-        variances, places = np.linalg.eigh(centred @ centred.T)
-        places = places * np.sqrt(np.maximum(variances, 0))
+    n_genes = centred.shape[1]
+    if len(centred) > n_genes:
+        places = centred @ eigh(centred.T @ centred, subset_by_index=(max(n_genes - _N_AXES, 0), n_genes - 1))[1]
     else:
-        places = centred @ np.linalg.eigh(centred.T @ centred)[1]
-    return np.unique(fcluster(ward(places[:, -_N_AXES:]), n_parts, "maxclust"), return_inverse=True)[1]
+        variances, axes = eigh(centred @ centred.T, subset_by_index=(max(len(centred) - _N_AXES, 0), len(centred) - 1))
+        places = axes * np.sqrt(np.maximum(variances, 0))
+    return np.unique(fcluster(ward(places), n_parts, "maxclust"), return_inverse=True)[1]
 
 
 def _means(values: Floats, codes: Ints) -> Floats:

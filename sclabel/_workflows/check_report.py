@@ -49,7 +49,7 @@ class Report:
         return "Ready to label." if self.ok else f"Would be refused: {self.problem}"
 
     def _texts(self) -> dict[str, str]:
-        return {name: f"{value:,}" if isinstance(value, int) else str(value) for name, value in self.facts.items()}
+        return {name: f"{value:,}" if type(value) is int else str(value) for name, value in self.facts.items()}
 
     @staticmethod
     def _worst_first(types: pd.DataFrame) -> pd.DataFrame:
