@@ -2,6 +2,7 @@
 
 from sclabel.tl._annotate import annotate
 from sclabel.tl._aucell import aucell
+from sclabel.tl._audit import audit
 from sclabel.tl._benchmark import benchmark
 from sclabel.tl._cibersort import cibersort
 from sclabel.tl._coarsen import coarsen
@@ -26,6 +27,7 @@ from sclabel.tl._weighted_bootstrap import weighted_bootstrap
 __all__ = [
     "annotate",
     "aucell",
+    "audit",
     "benchmark",
     "cibersort",
     "coarsen",
