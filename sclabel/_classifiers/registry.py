@@ -1,6 +1,7 @@
 """The transfer methods, by name."""
 
 from sclabel._classifiers.cellid import CelliDTransfer
+from sclabel._classifiers.celltypist import CellTypist
 from sclabel._classifiers.default import Default
 from sclabel._classifiers.itclust import ItClust
 from sclabel._classifiers.logistic import Logistic
@@ -22,3 +23,5 @@ _METHODS: tuple[type[Classifier], ...] = (
 )
 
 CLASSIFIERS = {method.name: method for method in _METHODS}
+STORED_CLASSIFIERS = CLASSIFIERS | {CellTypist.name: CellTypist}
+"""Those that a model file may name, whether or not sclabel can fit them."""

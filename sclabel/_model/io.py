@@ -14,9 +14,11 @@ import pandas as pd
 
 from sclabel._classifiers.default import Default
 from sclabel._classifiers.layout import check_arrays, positions
-from sclabel._classifiers.registry import CLASSIFIERS
+from sclabel._classifiers.registry import CLASSIFIERS, STORED_CLASSIFIERS
 from sclabel._classifiers.spec import Classifier, State
+from sclabel._model.celltypist import read_celltypist
 from sclabel._model.model import DEFAULT_STATE_PREFIX, FORMAT, HEADER, STATE_PREFIX, Model
+from sclabel._model.pickles import is_pickle
 from sclabel._model.profile import Profile
 from sclabel._model.reference_map import ReferenceMap
 from sclabel._util.limits import require_memory
@@ -24,7 +26,9 @@ from sclabel._version import __version__
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    """Read a file written by :meth:`Model.save`. It holds arrays and JSON only, so loading it runs no code.
+    """Read a file written by :meth:`Model.save`, or a CellTypist model (see :doc:`/celltypist`).
+
+    Only arrays and text are read from either, so loading runs no code.
 
     Examples
     --------
@@ -36,6 +40,8 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     ...     model = sl.load_model(pathlib.Path(folder) / "pbmc.sclabel")
     >>> sl.tl.transfer(query, model)
     """
+    if is_pickle(Path(path).expanduser()):
+        return _load_celltypist(Path(path).expanduser())
     with Path(path).expanduser().open("rb") as file:
         try:
             header, arrays = _read_archive(file)
@@ -64,11 +70,25 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 
 
 def holds_model(path: Path) -> bool:
-    """Whether a file is an archive with a model's header."""
+    """Whether a file is an archive with a model's header, or a pickle, which can only be CellTypist's model."""
+    if is_pickle(path):
+        return True
     if not zipfile.is_zipfile(path):
         return False
     with zipfile.ZipFile(path) as archive:
         return f"{HEADER}.npy" in archive.namelist()
+
+
+def _load_celltypist(path: Path) -> Model:
+    require_memory(4 * path.stat().st_size, f"Reading {path}", "Check that it is a CellTypist model.")
+    try:
+        return read_celltypist(path.read_bytes())
+    except (KeyError, AttributeError, TypeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise ValueError(
+            f"{path} is a pickle, but not a complete CellTypist model ({cause}). It is another kind of file, or was "
+            "cut short or damaged. Download it again, or write it with CellTypist's model.write(path)."
+        ) from None
 
 
 def _read_archive(file: Any) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -85,16 +105,17 @@ def _read_archive(file: Any) -> tuple[dict[str, Any], dict[str, Any]]:
 
 
 def _is_newer(header: dict[str, Any]) -> bool:
-    method = CLASSIFIERS.get(header["method"])
+    method = STORED_CLASSIFIERS.get(header["method"])
     return header["format"] > FORMAT or method is None or header["state_version"] > method.state_version
 
 
 def _assemble(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
-    method = CLASSIFIERS[header["method"]](**{name: _frozen(value) for name, value in header["options"].items()})
+    options = {name: _frozen(value) for name, value in header["options"].items()}
+    method = STORED_CLASSIFIERS[header["method"]](**options)
     types, info = tuple(header["types"]), header["reference"]
     if not types or len(set(types)) < len(types) or not all(isinstance(name, str) for name in types):
         raise ValueError("its types are not distinct names")
-    if len(info["type_sizes"]) != len(types):
+    if method.name in CLASSIFIERS and len(info["type_sizes"]) != len(types):
         raise ValueError(f"it names {len(types):,} types, and has the sizes of {len(info['type_sizes']):,}")
     var = pd.DataFrame(header["identifiers"], index=pd.Index(header["genes"]))
     check_arrays(arrays, Profile.layout(len(types), len(var)), others=True)

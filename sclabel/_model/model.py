@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from sclabel._classifiers.default import Default
-from sclabel._classifiers.registry import CLASSIFIERS
+from sclabel._classifiers.registry import STORED_CLASSIFIERS
 from sclabel._classifiers.spec import Classifier, State
 from sclabel._model.profile import Profile
 from sclabel._model.reference_map import ReferenceMap
@@ -73,7 +73,7 @@ class Model:
         include_cells
             Save the model even if reference cells can be read back from it: see :doc:`/models`.
         """
-        if self.method.name not in CLASSIFIERS:
+        if self.method.name not in STORED_CLASSIFIERS:
             raise TypeError(
                 "A model made with a scikit-learn classifier cannot be saved without pickle. Use a built-in method, "
                 "such as 'default' or 'logistic'."
@@ -114,7 +114,8 @@ class Model:
                 f"A {self.method.name!r} model holds the reference's cells, or data on each. {meant} Otherwise use a "
                 "method that saves only aggregates, such as 'default' or 'logistic'."
             )
-        tiny = [name for name, size in zip(self.types, self.info["type_sizes"], strict=True) if size < _FEWEST_HIDDEN]
+        sizes = self.info.get("type_sizes", ())  # A CellTypist model has neither sizes nor any type's average.
+        tiny = [name for name, size in zip(self.types, sizes, strict=False) if size < _FEWEST_HIDDEN]
         if self.map:
             marks = self.map.landmarks
             tiny = sorted({*tiny, *(self.types[at] for at in marks.types[marks.sizes < _FEWEST_HIDDEN])})

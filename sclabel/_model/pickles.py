@@ -6,6 +6,7 @@ import pickle
 import pickletools
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -43,9 +44,12 @@ class _Unpickler(pickle.Unpickler):
         return type(name, (Record,), {})
 
 
-def is_pickle(start: bytes) -> bool:
-    """Whether a file's first bytes are those of a pickle from Python 3."""
-    return start[:2] in (b"\x80\x03", b"\x80\x04", b"\x80\x05")
+def is_pickle(path: Path) -> bool:
+    """Whether a file starts as a pickle from Python 3 does."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(2) in (b"\x80\x03", b"\x80\x04", b"\x80\x05")
 
 
 def read_pickle(data: bytes, expected: Mapping[str, set[str]]) -> Any:

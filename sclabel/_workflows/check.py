@@ -139,7 +139,9 @@ def _describe_genes(report: Report, genes: GeneRecord, too_few: Bools) -> None:
 
 def _describe_query(report: Report, query: Query, types: tuple[str, ...]) -> None:
     genes, reference = query.record.genes, query.record.reference or {}
-    sizes = np.asarray(reference["type_sizes"])
     report.facts["reference rows"] = "bulk profiles" if reference["bulk"] else "single cells"
-    report.types = _coverage(genes, types).assign(cells=sizes, tiny=(sizes < TINY_TYPE) & (not reference["bulk"]))
+    report.types = _coverage(genes, types)
+    if "type_sizes" in reference:
+        sizes = np.asarray(reference["type_sizes"])
+        report.types = report.types.assign(cells=sizes, tiny=(sizes < TINY_TYPE) & (not reference["bulk"]))
     _describe_genes(report, genes, query.too_few_genes())

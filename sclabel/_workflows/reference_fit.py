@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sclabel._classifiers.celltypist import CellTypist, marker_likeness
 from sclabel._classifiers.default import Default
 from sclabel._classifiers.spec import Reference, State
 from sclabel._kernels.group_stats import group_means
@@ -10,6 +11,7 @@ from sclabel._matrix.cells import Cells
 from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._results.record import ReferenceFit
 from sclabel._util.messages import warn
+from sclabel._util.typing import Floats
 from sclabel._workflows.classify import fit
 
 _CELLS_PER_TYPE, _QUERY_CELLS = 40, 600
@@ -18,11 +20,27 @@ _MOST, _NEARLY_ALL = 0.5, 0.9
 _UNRELATED = 0.15
 """Between the genes' mean levels on the two sides. Even two tissues share their housekeeping genes, and have more."""
 _FEW_GENES = 200
+LEAST_MARKER_LIKENESS = 0.27
+"""Of cells with the type that a CellTypist model gives them. ``benchmarks/celltypist_models.py`` fits it."""
 
 
 def fit_of_calls(calls: Calls, state: State, cells: Cells) -> ReferenceFit:
     """Judge by the default method's `calls` on the `cells`, and warn if the reference does not fit."""
-    share = float(np.sum(calls.novelty > 1) / max(np.sum(calls.best != NO_TYPE), 1))
+    return _fit_of_share(float(np.sum(calls.novelty > 1) / max(np.sum(calls.best != NO_TYPE), 1)), state, cells)
+
+
+def fit_of_celltypist(method: CellTypist, state: State, cells: Cells) -> ReferenceFit:
+    """Judge by whether some of the `cells` show the markers of the types that the model gives them."""
+    return _fit_of_share(float(np.mean(sampled_likeness(method, state, cells) < LEAST_MARKER_LIKENESS)), state, cells)
+
+
+def sampled_likeness(method: CellTypist, state: State, cells: Cells) -> Floats:
+    """Return the `marker_likeness` of some of the `cells`."""
+    sample = _sample(cells).copy_unless_sparse()
+    return marker_likeness(state, sample, method.predict(state, sample, np.random.default_rng(0)).best)
+
+
+def _fit_of_share(share: float, state: State, cells: Cells) -> ReferenceFit:
     if share <= _MOST:
         return ReferenceFit(share, None)
     problem = (
@@ -54,7 +72,8 @@ def _cause(share: float, state: State, cells: Cells) -> str:
     if share < _NEARLY_ALL:
         return "It probably lacks the commonest types of the data, such as a tumour's. Add a reference that has them."
     sample = _sample(cells)
-    levels = group_means(sample.on("log"), np.zeros(sample.n_cells, np.int64), 1)[0], state["means"].mean(axis=0)
+    usual = np.atleast_2d(state["means"]).mean(axis=0)
+    levels = group_means(sample.on("log"), np.zeros(sample.n_cells, np.int64), 1)[0], usual
     if not all(np.ptp(level) for level in levels) or np.corrcoef(levels)[0, 1] < _UNRELATED:
         return (
             "Even the genes' average levels are unrelated to the reference's. Check that var_names are in the order of "

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from anndata import AnnData
 
+from sclabel._classifiers.celltypist import CellTypist
 from sclabel._classifiers.default import Default
 from sclabel._classifiers.spec import Classifier, Reference, State
 from sclabel._inputs.expression import open_expression
@@ -27,7 +28,7 @@ from sclabel._util.messages import notify, quoted, warn
 from sclabel._util.typing import Ints, Orthologs
 from sclabel._workflows.classify import Method, Seed, as_classifier, draw_seed, fit, predict
 from sclabel._workflows.destination import Destination
-from sclabel._workflows.reference_fit import fit_of_calls, fit_of_sample, quick_default
+from sclabel._workflows.reference_fit import fit_of_calls, fit_of_celltypist, fit_of_sample, quick_default
 from sclabel._workflows.selection import MaskObs
 
 _FEWEST_MODEL_GENES = 10
@@ -181,6 +182,9 @@ def check_reference_fit(prior: Model | Reference, block: MatchedBlock) -> Refere
     if isinstance(prior, Reference):
         state = quick_default(block.on_genes(prior))
         return fit_of_sample(state, cells.select(state["genes"]))
+    if isinstance(prior.method, CellTypist):
+        state = prior.method.restrict(prior.state, np.isin(prior.state["genes"], block.positions))
+        return fit_of_celltypist(prior.method, state, cells.select(np.searchsorted(block.positions, state["genes"])))
     kept = prior.state if isinstance(prior.method, Default) else prior.default_state
     if kept is None:
         return None
@@ -195,7 +199,7 @@ def _fit_reference(method: Classifier, pairing: Pairing, block: MatchedBlock, se
 
 def _check_left_out(model: Model, method: Method | None, **fixed: object) -> None:
     """Refuse arguments that the model would overrule. Its own method may be named again."""
-    asked = model.method if method is None else as_classifier(method)
+    asked = model.method if method in (None, model.method.name) else as_classifier(method)
     given = [name for name, value in fixed.items() if value is not None]
     if given := given + ["method"] * (asked.name != model.method.name):
         raise ValueError(f"{model!r} brings its own labels, method and genes. Leave out {' and '.join(given)}.")
