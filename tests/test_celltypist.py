@@ -131,5 +131,5 @@ def test_anything_but_plain_arrays_is_refused(attribute, value, cause, tmp_path)
 
 @pytest.mark.parametrize("content", [[1], {"a": 1}, (FOLDER / "model.pkl").read_bytes()[:5000]], ids=type)
 def test_other_and_incomplete_pickles_are_named_as_such(content, tmp_path):
-    with pytest.raises(ValueError, match="not a complete CellTypist model"):
+    with pytest.raises(ValueError, match="nor a complete CellTypist model"):
         load(tmp_path, content)

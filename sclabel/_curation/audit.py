@@ -14,11 +14,12 @@ from sclabel._classifiers.default import Default
 from sclabel._classifiers.default.discriminant import Discriminant, LinearRule
 from sclabel._classifiers.default.rows import roots, rows_within
 from sclabel._classifiers.default.summary import Summary
-from sclabel._classifiers.learner import thin_large_types
 from sclabel._classifiers.spec import Reference, rows_by_batch
 from sclabel._evaluation.folds import folds_at_random, folds_by_batch
 from sclabel._inputs.reference import prepare_reference
+from sclabel._kernels.sampling import thin_large_types
 from sclabel._labels.columns import check_anndata, in_memory, obs_groups
+from sclabel._matrix.cells import Cells
 from sclabel._util.limits import require_memory
 from sclabel._util.messages import warn
 from sclabel._util.threads import limit_blas
@@ -99,7 +100,7 @@ def _cross_validate(reference: Reference, seed: int) -> tuple[Floats, Ints]:
     rng, folds = np.random.default_rng(seed), _folds(reference, seed)
     rows = thin_large_types(reference.labels, min(_TRAINING_CELLS, rows_within(reference.cells, _TRAINING_VALUES)), rng)
     sample = reference.take(rows)
-    sample = replace(sample, cells=sample.cells.copy_unless_sparse())
+    sample = replace(sample, cells=Cells.of(sample.cells.sparse(), n_threads=sample.cells.n_threads))
     trusted = np.ones(len(rows), dtype=bool)
     for left in reversed(range(_ROUNDS)):
         learn = functools.partial(_learn, sample, folds[rows], trusted, seed)
@@ -110,7 +111,7 @@ def _cross_validate(reference: Reference, seed: int) -> tuple[Floats, Ints]:
 
 
 def _folds(reference: Reference, seed: int) -> Ints:
-    """Hold out whole batches, so that a mistake throughout one cannot vouch for itself, where the others have the type."""
+    """Hold out whole batches for the types that several have, so that one batch's mistake cannot vouch for itself."""
     labels, by_batch = reference.labels, folds_by_batch(reference.sources, _N_FOLDS)
     counts = np.zeros((len(reference.types), _N_FOLDS))
     np.add.at(counts, (labels, by_batch), 1)

@@ -86,8 +86,8 @@ def _load_celltypist(path: Path) -> Model:
     except (KeyError, AttributeError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(
-            f"{path} is a pickle, but not a complete CellTypist model ({cause}). It is another kind of file, or was "
-            "cut short or damaged. Download it again, or write it with CellTypist's model.write(path)."
+            f"{path} is not a complete sclabel model, nor a complete CellTypist model ({cause}). It is another kind of "
+            "pickle, or was cut short or damaged. Download it again, or write it with CellTypist's model.write(path)."
         ) from None
 
 

@@ -36,7 +36,7 @@ def fit_of_celltypist(method: CellTypist, state: State, cells: Cells) -> Referen
 
 def sampled_likeness(method: CellTypist, state: State, cells: Cells) -> Floats:
     """Return the `marker_likeness` of some of the `cells`."""
-    sample = _sample(cells).copy_unless_sparse()
+    sample = Cells.of(_sample(cells).sparse())
     return marker_likeness(state, sample, method.predict(state, sample, np.random.default_rng(0)).best)
 
 

@@ -27,7 +27,7 @@ def audit(
     reference
         Labelled cells.
     labels
-        The column of ``reference.obs`` that holds the types. Cells whose label is missing or ``"Unknown"`` are left out.
+        The column of ``reference.obs`` that holds the types. Cells without a label are left out.
     batch_key
         A column of donors or studies. Each is then judged by the others, which also finds a mistake that runs
         through a whole batch.
