@@ -24,11 +24,13 @@ def term(name, *tissues):
         (["Stromal cell_Dcn high", "Stroma"], "stromal cell"),
         (["Alveolar macrophage_Ear2 high", "Alveolar macrophages 2"], "alveolar macrophage"),
         (["B cells 1", "CD27- B"], "B cell"),
-        (["Fibroblast B", "Perivascular fibroblasts", "Fibro2"], "fibroblast"),
+        (["Fibroblast B", "Perivascular fibroblasts", "Fibro2", "Fibroblasst"], "fibroblast"),
+        (["Oligodendrocyte MF", "Oligos"], "oligodendrocyte"),
+        (["Cancer basal", "Tumour cells"], "malignant cell"),
         (["NK/T", "T and B cells"], "lymphocyte"),
         (["CD4+/CD25 T Reg", "Tregs"], "regulatory T cell"),
         (["non-T cell", "T/B doublets", "3", "Cluster B", "Unknown", "Cycling", "PT", "CL:9999999"], None),
-        (["Endothelial stem", "Neuron/B cell"], None),
+        (["Endothelial stem", "Neuron/B cell", "C. plexus"], None),
     ],
 )
 def test_spellings(names, expected):

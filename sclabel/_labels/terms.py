@@ -4,6 +4,8 @@ A label is a set of words, and every name in the vocabulary that has no other wo
 that account for the most words win. What is left over, such as a marker, a state or a number, does not change the type.
 """
 
+import difflib
+import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
@@ -11,6 +13,7 @@ from typing import NamedTuple
 
 from sclabel._labels.groups import is_placeholder
 from sclabel._labels.ontology import common_parent, current_id, has_lineage, kinds, lineage, terms
+from sclabel._labels.readings import heads, is_marker, widest
 from sclabel._labels.vocabulary import FIELD, SHORTENED, Name, vocabulary
 from sclabel._labels.words import Words, words
 
@@ -18,10 +21,13 @@ _ID = re.compile(r"\bCL[:_](\d{7})\b", re.IGNORECASE)
 _EITHER = re.compile(r"(?<![+-])/|&|\||\s\+\s|[\s_.](?:and|or)[\s_.]")
 _INDEX = re.compile(r"(?<!type)[\s_.#-]+\d$", re.IGNORECASE)
 _BLOOD, _BLOOD_PROGENITOR = "CL:0000988", "CL:0008001"
+_LONG_WORD = re.compile(r"[A-Za-z]{8,}")
+_SLIP = 0.9
+"""The share of letters that a mistyped word has in common with the right one."""
 _FEW = 3
 """A type of more tissues than this says nothing about which it is."""
-_ADJECTIVE = ("al", "ic", "ar", "ory", "oid", "ous", "ed")
 _NO_TYPE = frozenset({"doublet", "multiplet", "debri", "debris", "ambient", "empty", "not"})
+_STATES = frozenset({"cycling", "activated", "resting", "quiescent", "early", "late", "mature", "immature", "like"})
 _OTHER_TYPE = frozenset({"progenitor", "stem", "malignant"})
 """Words that make another type of the one they stand beside: a neutrophil progenitor is no neutrophil."""
 
@@ -62,7 +68,7 @@ def tissues_of(names: Iterable[str], seen: Collection[str] = ()) -> frozenset[st
     known, hints = vocabulary(), []
     for name in names:
         said = words(name, known.known)
-        readings = _widest(known.names_within(frozenset(said.all) - said.markers))
+        readings = widest(known.names_within(frozenset(said.all) - said.markers))
         free = [reading for reading in readings if not reading.tissues]
         homes = [known.home(reading.term) for reading in _best_source(free) if len("".join(reading.words)) > 1]
         hint = dict.fromkeys((t for reading in readings if reading.source == FIELD for t in reading.tissues), 0.5)
@@ -96,78 +102,52 @@ def _match(label: str, tissues: frozenset[str]) -> Match:
             not whole.exact or (all(part.exact for part in either) and any(whole.term in kinds(o) for o in options))
         ):
             return Match(common_parent(options), options=options)
+    if whole == Match(None) and (mended := _LONG_WORD.sub(_respelt, label)) != label:
+        return _match_words(words(mended, vocabulary().known), tissues)._replace(exact=False)
     return whole
+
+
+def _respelt(found: re.Match[str]) -> str:
+    """Return the known word that a long one is a slip for, as "Eosinophill" is."""
+    word = found[0].lower()
+    if set(words(word).all) <= vocabulary().known:
+        return found[0]
+    alike = sorted(other for other in vocabulary().known if other[:3] == word[:3])
+    return next(iter(difflib.get_close_matches(word.removesuffix("s"), alike, 1, _SLIP)), found[0])
 
 
 def _match_words(said: Words, tissues: frozenset[str]) -> Match:
     known = vocabulary()
-    negated = {after for before, after in zip(said.all, said.all[1:], strict=False) if before == "non"}
-    present = frozenset(said.all)
+    negated = {after for before, after in itertools.pairwise(said.all) if before == "non"}
+    likened = {before for before, after in itertools.pairwise(said.all) if after == "like"}
+    present = frozenset(said.all) - (likened & _OTHER_TYPE if len(said.all) > 2 else set())  # As in "stem-like T".
     if present & _NO_TYPE or (len(present) == 2 and "cluster" in present and min(map(len, present)) == 1):
         return Match(None)
     tissues = tissues.union(*(known.places.get(word, ()) for word in present))
     names = [name for name in known.names_within(present) if "non" in name.words or not name.words & negated]
-    readings = _widest([name for name in names if not name.tissues or name.tissues & tissues])
+    readings = widest([name for name in names if not name.tissues or name.tissues & tissues])
     if not readings:  # Only another organ's types have this name, or the organ is not known.
-        options = tuple(sorted({name.term for name in _widest(names)}))
+        options = tuple(sorted({name.term for name in widest(names)}))
         return Match(None, options=options)
-    readings = _heads(readings, said)
+    readings = heads(readings, said)
     meant = {
         reading.words: _meaning([r for r in readings if r.words == reading.words], tissues) for reading in readings
     }
     options = tuple(sorted({term for found in meant.values() for term in found}))
     used = frozenset().union(*meant)
-    term, rest = _combined(meant), {word for word in present - used if not _is_marker(word, said)}
+    term, rest = _combined(meant), {word for word in present - used - _STATES if not is_marker(word, said)}
     if term and "progenitor" in rest and _BLOOD in lineage(term):
         return Match(term if _BLOOD_PROGENITOR in lineage(term) else _BLOOD_PROGENITOR)
     is_vague = term and not (has_lineage(term) or known.is_in_tree(term) or "malignant" in used)
-    if rest & _OTHER_TYPE or (rest and is_vague):
+    is_vague = is_vague or used <= {"progenitor", "stem"}
+    is_letter = len("".join(used)) == 1 and used.isdisjoint("tb")  # The C of "C. plexus" is no C cell.
+    if ("malignant" not in used and rest & _OTHER_TYPE) or (rest and (is_vague or is_letter)):
         return Match(None)
     return Match(term, exact=len(meant) == 1 and used == present and options == (term,), options=options)
 
 
-def _widest(names: list[Name]) -> list[Name]:
-    """Drop the readings that are part of a longer one, as "dendritic" is of "follicular dendritic"."""
-    return [name for name in names if not any(name.words < other.words for other in names)]
-
-
 def _best_source(names: list[Name]) -> list[Name]:
     return [name for name in names if name.source == min(other.source for other in names)]
-
-
-def _is_marker(word: str, said: Words) -> bool:
-    """Whether a word is a gene, a number or, as in "Fibroblast B", a letter that counts clusters."""
-    return (
-        word in said.markers or any(map(str.isdigit, word)) or (len(word) == 1 and word == said.all[-1] != said.all[0])
-    )
-
-
-def _heads(readings: list[Name], said: Words) -> list[Name]:
-    """Keep the readings that name the type, and not those that only describe it."""
-    known = vocabulary()
-
-    def is_adjective(name: Name) -> bool:
-        last = max(map(said.all.index, name.words))
-        nouns = [other for other in readings if not other.tissues and min(map(said.all.index, other.words)) > last]
-        describes = said.all[last].endswith(_ADJECTIVE) or said.all[last + 1 : last + 2] == ("like",)
-        return describes and any(
-            known.is_in_tree(other.term) and other.term not in lineage(name.term) for other in nouns
-        )
-
-    plain = [frozenset(word for word in name.words if not _is_marker(word, said)) for name in readings]
-    readings = [name for name, own in zip(readings, plain, strict=True) if not any(own < other for other in plain)]
-    if malignant := [name for name in readings if "malignant" in name.words and said.all[0] != "malignant"]:
-        return malignant
-    readings = [name for name in readings if not is_adjective(name)]
-    readings = [name for name in readings if known.is_in_tree(name.term)] or readings
-    # A name that needs a tissue to mean anything gives way to another type's name that does not.
-    free = [name for name in readings if not name.tissues]
-    return [
-        name
-        for name in readings
-        if not (name.tissues and free)
-        or any(name.words & other.words or other.term in lineage(name.term) for other in free)
-    ]
 
 
 def _meaning(names: list[Name], tissues: frozenset[str]) -> list[str]:
@@ -182,7 +162,8 @@ def _meaning(names: list[Name], tissues: frozenset[str]) -> list[str]:
     local, free = [name for name in names if name.tissues], _best_source([name for name in names if not name.tissues])
     chosen = [name for name in local if name.source == FIELD]
     # "Goblet" in the colon is the colon's goblet cell, but a macrophage is a macrophage anywhere.
-    if not chosen and not any(name.term in known.homes or name.source == FIELD for name in free):
+    is_settled = any(name.term in known.homes or name.source == FIELD for name in names if not name.tissues)
+    if not chosen and not is_settled and names[0].words.isdisjoint(known.places):
         chosen = [name for name in local if name.source == SHORTENED and name.term in known.homes]
         if free:
             own = {term for name in free for term in kinds(name.term) if known.homes.get(term, frozenset()) & tissues}

@@ -1,6 +1,7 @@
 """Every name that a term goes by: the field's short ones, the ontology's own, and the built-in types'."""
 
 import functools
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -17,6 +18,9 @@ FIELD, LABEL, BUILT_IN, SYNONYM, SHORTENED, LAST_WORD = range(6)
 
 _IMPLIED = frozenset({"alphabeta", "thymic-derived", "epithelial", "associated", "secreting", "gland", "region"})
 """Words of the ontology's names that people leave out."""
+_IMPLIED_BY = {"cd4": {"t"}, "cd8": {"t"}, "gabaergic": {"neuron", "interneuron"}, "glutamatergic": {"neuron"}}
+_ONE_CLADE = re.compile(r"\((Primate|Mmus|Hsap|Homo|Mus|sensu (?!Vertebrata|Mammalia))")
+"""Marks a term that only some animals have. Its synonyms are as broad as "VIP interneuron"."""
 
 
 class Name(NamedTuple):
@@ -99,7 +103,7 @@ def _full_names(types: pd.DataFrame) -> Iterator[Name]:
         if home and uses[said[-1]] == 1 and len(said[-1]) > 3 and (term := current_id(key)):
             yield Name(frozenset(said[-1:]), term, LAST_WORD, home)  # "Myoid" in the testis.
     for key, entry in terms().items():
-        if entry.label.startswith("cycling "):  # A state, which leaves the type as it is.
+        if entry.label.startswith("cycling ") or _ONE_CLADE.search(entry.label):  # A state leaves the type as it is.
             continue
         yield Name(frozenset(words(entry.label).all), key, LABEL)
         # The ontology's abbreviations are often one paper's own, and mean something else in the next.
@@ -110,12 +114,15 @@ def _with_shorter(name: Name, places: Mapping[str, frozenset[str]]) -> Iterator[
     """Yield a name, and the same without the words that go without saying, anywhere or in its own organ."""
     if name.words:
         yield name
-    if name.source in (FIELD, LAST_WORD):
+    if name.source == LAST_WORD:
         return
     short = name.words - _IMPLIED
     organs = short.intersection(places)
-    if short != name.words and len(short - organs) > 1:
+    if short != name.words and not name.tissues and len(short - organs) > 1:
         yield Name(short, name.term, SHORTENED)
-    if organs and (tissues := frozenset.intersection(*(places[word] for word in organs))):
+    bare = short.difference(*(implied for word, implied in _IMPLIED_BY.items() if word in short))
+    if bare != short and not name.tissues and len(bare) > 1:
+        yield Name(bare, name.term, SHORTENED)
+    if organs and name.source != FIELD and (tissues := frozenset.intersection(*(places[word] for word in organs))):
         for rest in {name.words - organs, short - organs} - {frozenset()}:
             yield Name(rest, name.term, SHORTENED, tissues)

@@ -22,6 +22,8 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 _CAMEL = re.compile(r"(?<=[a-z]{3})(?=[A-Z])|(?<=[A-Z])(?=Cells?\b)")
 _NUMBERED = re.compile(r"([a-z]+)(\d)")
 _LONGEST_PHRASE = 4
+_FEW_LETTERS = 3
+_PREFIX = ("o", "pre", "peri", "sub", "supra", "intra", "inter", "meta")
 
 
 class Words(NamedTuple):
@@ -30,6 +32,8 @@ class Words(NamedTuple):
     all: tuple[str, ...]
     markers: frozenset[str]
     """Those that came with a sign, as in "CD4+" or "Dcn high"."""
+    abbreviated: frozenset[str]
+    """Those that were spelt out from a few letters."""
 
 
 def words(name: str, known: frozenset[str] = frozenset()) -> Words:
@@ -50,13 +54,16 @@ def words(name: str, known: frozenset[str] = frozenset()) -> Words:
     ]
     found: list[str] = []
     markers = set()
-    for word in _spelt_out(written):
+    spelt, abbreviated = _spelt_out(written)
+    for word in spelt:
         if word in ("positive", "negative") and found:
             found[-1] += "-" * (word == "negative")
             markers.add(found[-1])
+        elif found and found[-1].endswith(_PREFIX) and len(word) > 3 and found[-1] + word in known:  # "Pro-monocyte".
+            found[-1] += word
         elif word != "/":
             found.append(word)
-    return Words(tuple(found), frozenset(markers))
+    return Words(tuple(found), frozenset(markers), frozenset(abbreviated))
 
 
 def read_table(name: str) -> pd.DataFrame:
@@ -81,17 +88,20 @@ def _singular(word: str, known: frozenset[str]) -> list[str]:
         (numbered[1],) in _meanings() or (len(numbered[1]) > 2 and numbered[1] in known)
     ):
         return [numbered[1], numbered[2]]
+    if word.endswith("oma") and len(word) > 5:  # Melanoma, glioma, carcinoma.
+        return ["tumor"]
     if len(word) > 2 and word.endswith("s") and not word.endswith(("ss", "us", "is", "pancreas")):
         return [word[:-3] + "y" if word.endswith("ies") else word[:-1]]
     return [word]
 
 
-def _spelt_out(written: list[str]) -> list[str]:
-    meanings, found, at = _meanings(), [], 0
+def _spelt_out(written: list[str]) -> tuple[list[str], set[str]]:
+    meanings, found, abbreviated, at = _meanings(), [], set(), 0
     while at < len(written):
         for end in range(min(at + _LONGEST_PHRASE, len(written)), at, -1):
             if (meaning := meanings.get(tuple(written[at:end]))) is not None:
                 break
         found += [written[at]] if meaning is None else meaning
+        abbreviated.update(meaning if meaning and len("".join(written[at:end])) <= _FEW_LETTERS else ())
         at = end
-    return found
+    return found, abbreviated
