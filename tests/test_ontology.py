@@ -39,7 +39,7 @@ def test_spellings(names, expected):
 
 def test_the_tissue_decides():
     assert term("alpha cell") == term("alpha", "pancreas") == "pancreatic A cell"
-    assert "retina" in term("alpha cell", "retina")
+    assert term("alpha cell", "retina") is None
     assert (term("HSC"), term("HSC", "liver")) == ("hematopoietic stem cell", "hepatic stellate cell")
     assert (term("Basal", "lung"), term("Macrophage", "lung")) == ("respiratory basal cell", "macrophage")
     assert match_terms(["PT", "Podocytes"])["PT"] == "CL:0002306"

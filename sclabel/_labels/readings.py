@@ -38,7 +38,7 @@ def _has_fewer_words(name: Name, other: Name, said: Words) -> bool:
 
 
 def _is_stray_abbreviation(name: Name, other: Name, said: Words) -> bool:
-    """A few letters after an unrelated type are a gene or a subtype, as in "Sst_Th"."""
+    """Whether it is a few letters after an unrelated type, and so a gene or a subtype, as in "Sst_Th"."""
     is_later = min(_places(name, said)) > max(_places(other, said))
     return name.words <= said.abbreviated and is_later and not common_parent([name.term, other.term])
 
@@ -57,7 +57,7 @@ def _is_outside_tree(name: Name, other: Name, said: Words) -> bool:
 
 
 def _needs_tissue(name: Name, other: Name, said: Words) -> bool:
-    """A name that needs a tissue to mean anything gives way to another type's name that does not."""
+    """Whether it needs a tissue to mean anything, and the name of another type does not."""
     is_apart = name.words.isdisjoint(other.words) and other.term not in lineage(name.term)
     return bool(name.tissues) and not other.tissues and is_apart
 

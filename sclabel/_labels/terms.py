@@ -14,7 +14,7 @@ from typing import NamedTuple
 from sclabel._labels.groups import is_placeholder
 from sclabel._labels.ontology import common_parent, current_id, has_lineage, kinds, lineage, terms
 from sclabel._labels.readings import heads, is_marker, widest
-from sclabel._labels.vocabulary import FIELD, SHORTENED, Name, vocabulary
+from sclabel._labels.vocabulary import BUILT_IN, FIELD, SHORTENED, Name, vocabulary
 from sclabel._labels.words import Words, words
 
 _ID = re.compile(r"\bCL[:_](\d{7})\b", re.IGNORECASE)
@@ -110,7 +110,7 @@ def _match(label: str, tissues: frozenset[str]) -> Match:
 def _respelt(found: re.Match[str]) -> str:
     """Return the known word that a long one is a slip for, as "Eosinophill" is."""
     word = found[0].lower()
-    if set(words(word).all) <= vocabulary().known:
+    if set(words(word).all) <= vocabulary().known | _NO_TYPE:
         return found[0]
     alike = sorted(other for other in vocabulary().known if other[:3] == word[:3])
     return next(iter(difflib.get_close_matches(word.removesuffix("s"), alike, 1, _SLIP)), found[0])
@@ -134,6 +134,9 @@ def _match_words(said: Words, tissues: frozenset[str]) -> Match:
         reading.words: _meaning([r for r in readings if r.words == reading.words], tissues) for reading in readings
     }
     options = tuple(sorted({term for found in meant.values() for term in found}))
+    if not options:
+        return Match(None, options=tuple(sorted({reading.term for reading in readings})))
+    meant = {own: found for own, found in meant.items() if found}
     used = frozenset().union(*meant)
     term, rest = _combined(meant), {word for word in present - used - _STATES if not is_marker(word, said)}
     if term and "progenitor" in rest and _BLOOD in lineage(term):
@@ -158,7 +161,11 @@ def _meaning(names: list[Name], tissues: frozenset[str]) -> list[str]:
         home = known.home(name.term)
         return bool(name.tissues) or not (home and tissues) or bool(home & tissues)
 
-    names = [name for name in names if is_at_home(name)] or names
+    # One word, such as "alpha" or "chief", means a built-in type only in that type's organ.
+    abroad = [name for name in names if name.source != BUILT_IN or len(name.words) > 1]
+    names = [name for name in names if is_at_home(name)] or abroad
+    if not names:
+        return []
     local, free = [name for name in names if name.tissues], _best_source([name for name in names if not name.tissues])
     chosen = [name for name in local if name.source == FIELD]
     # "Goblet" in the colon is the colon's goblet cell, but a macrophage is a macrophage anywhere.
