@@ -11,14 +11,28 @@ if TYPE_CHECKING:
     from sclabel._markers.read import read_markers
     from sclabel._model.io import load_model
     from sclabel._model.model import Model
+    from sclabel._report.write import write_report
 
-__all__ = ["Markers", "Model", "datasets", "get", "load_model", "methods", "pl", "pp", "read_markers", "tl"]
+__all__ = [
+    "Markers",
+    "Model",
+    "datasets",
+    "get",
+    "load_model",
+    "methods",
+    "pl",
+    "pp",
+    "read_markers",
+    "tl",
+    "write_report",
+]
 
 _HOMES = {
     "Markers": "_markers.markers",
     "Model": "_model.model",
     "load_model": "_model.io",
     "read_markers": "_markers.read",
+    "write_report": "_report.write",
 }
 
 

@@ -170,6 +170,7 @@ def test_demo(folder, capsys):
     assert run("demo") == 0
     assert capsys.readouterr().out.count("accuracy") == 2
     assert (folder / "sclabel-demo.png").read_bytes().startswith(b"\x89PNG")
+    assert "350 cells" in (folder / "sclabel-demo.html").read_text(encoding="utf-8")
 
 
 def test_help_imports_nothing_heavy_and_names_real_methods():

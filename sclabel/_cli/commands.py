@@ -1,9 +1,10 @@
 """What each command does: read, call the library, write."""
 
+import functools
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +22,16 @@ from sclabel._scorers.registry import SCORERS
 from sclabel._util.messages import quoted
 from sclabel._util.options import check_choice
 
+Job = tuple[AnnData, Callable[..., None]]
+"""The data, and the call that labels them, which still takes ``groupby``."""
+
 
 def transfer(arguments: Namespace) -> None:
     """Label cells from references or a model."""
-    _check_labelling(arguments)
+    _label(arguments, _open_transfer)
+
+
+def _open_transfer(arguments: Namespace) -> Job:
     if reading.is_model(arguments.reference[0]):
         if len(arguments.reference) > 1:
             raise ValueError("Give one model, or one or more references.")
@@ -32,16 +39,19 @@ def transfer(arguments: Namespace) -> None:
         adata = _open_for_labelling(arguments, _genes_of(reference))
     else:
         adata, reference, labels = _with_references(arguments)
-    options = _pick(arguments, "groupby batch_key reference_layer min_genes key_added rng layer orthologs n_jobs")
+    options = _pick(arguments, "batch_key reference_layer min_genes key_added rng layer orthologs n_jobs")
     method = _method(arguments, CLASSIFIERS) if arguments.method or arguments.set else None
-    sl.tl.transfer(adata, reference, labels, method=method, genes=_genes(arguments), **options)
-    _write_labels(adata, arguments)
+    options |= {"method": method, "genes": _genes(arguments)}
+    return adata, functools.partial(sl.tl.transfer, adata, reference, labels, **options)
 
 
 def annotate(arguments: Namespace) -> None:
     """Label clusters or cells from the built-in types or a marker file."""
-    _check_labelling(arguments)
-    options = _pick(arguments, "groupby key_added rng layer orthologs n_jobs")
+    _label(arguments, _open_annotate)
+
+
+def _open_annotate(arguments: Namespace) -> Job:
+    options = _pick(arguments, "key_added rng layer orthologs n_jobs")
     if arguments.markers is None:
         markers, genes = None, gene_spellings()
         options |= _pick(arguments, "tissue species")
@@ -49,7 +59,13 @@ def annotate(arguments: Namespace) -> None:
         markers = _markers(arguments.markers, arguments)
         genes = _genes_of(markers)
     adata = _open_for_labelling(arguments, genes)
-    sl.tl.annotate(adata, markers, method=_method(arguments, SCORERS), **options)
+    return adata, functools.partial(sl.tl.annotate, adata, markers, method=_method(arguments, SCORERS), **options)
+
+
+def _label(arguments: Namespace, open_job: Callable[[Namespace], Job]) -> None:
+    _check_labelling(arguments)
+    adata, label = open_job(arguments)
+    label(groupby=arguments.groupby)
     _write_labels(adata, arguments)
 
 
@@ -69,6 +85,34 @@ def review(arguments: Namespace) -> None:
     options = _pick(arguments, "fill tissue key_added layer orthologs n_jobs")
     sl.tl.review(adata, key, groupby, override=arguments.corrections, **options)
     _write_labels(adata, arguments)
+
+
+def run(arguments: Namespace) -> None:
+    """Go from a count matrix to labels and the report."""
+    from sclabel._cli.pipeline import run_pipeline
+
+    if arguments.labels and not arguments.reference:
+        raise ValueError("--labels names a column of the reference. Give --reference too.")
+    if arguments.reference and (arguments.tissue or arguments.species):
+        raise ValueError("--tissue and --species choose among markers or built-in types. A reference needs neither.")
+    arguments.key_added = arguments.key_added or ("transfer" if arguments.reference else "annotate")
+    open_job = _open_transfer if arguments.reference else _open_annotate
+    run_pipeline(arguments, _inputs(arguments), functools.partial(open_job, arguments))
+
+
+def report(arguments: Namespace) -> None:
+    """Write the report on a stored result."""
+    from sclabel._report.write import holds_report
+
+    writing.check_output(arguments.output, _inputs(arguments), holds_report, force=arguments.force)
+    if arguments.data.exists() and not reading.holds_anndata(arguments.data):
+        raise ValueError(
+            f"{arguments.data} is no .h5ad file or zarr store, so it holds no result. 'sclabel run' labels a count "
+            "matrix and writes its report."
+        )
+    options = _pick(arguments, "key groupby sample_key title basis layer n_jobs")
+    sl.write_report(reading.read_data(arguments.data), arguments.output, **options)
+    print(f"Wrote {arguments.output}.", file=sys.stderr)
 
 
 def fit(arguments: Namespace) -> None:
@@ -101,9 +145,9 @@ def check(arguments: Namespace) -> int:
 
 def demo(arguments: Namespace) -> None:
     """Label the bundled example."""
-    from sclabel._cli.demo import run
+    from sclabel._cli.demo import run_demo
 
-    run(arguments.output, force=arguments.force)
+    run_demo(arguments.output, force=arguments.force)
 
 
 def _pick(arguments: Namespace, names: str) -> dict[str, Any]:
@@ -121,7 +165,7 @@ def _check_labelling(arguments: Namespace) -> None:
 
 
 def _open_for_labelling(arguments: Namespace, genes: Sequence[str] = ()) -> AnnData:
-    whole = reading.is_h5ad(arguments.output) and not reading.is_h5ad(arguments.data)
+    whole = (arguments.command == "run" or reading.is_h5ad(arguments.output)) and not reading.is_h5ad(arguments.data)
     return reading.read_data(arguments.data, arguments.decimal, whole=whole, genes=genes)
 
 

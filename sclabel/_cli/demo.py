@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 import sclabel as sl
 from sclabel._cli.writing import check_output
+from sclabel._report.write import holds_report
 from sclabel._results.colors import type_colors
 from sclabel._results.keys import UNKNOWN
 from sclabel._util.files import replacing
@@ -15,9 +16,13 @@ _TITLE = "sclabel-demo"
 _PANELS = {"cell_type": "The study's labels", "transfer": "From a reference", "annotate": "From marker genes"}
 
 
-def run(output: Path, *, force: bool) -> None:
-    """Print how right each way was, and save the figure."""
+def run_demo(output: Path, *, force: bool) -> None:
+    """Print how right each way was, and save the figure and the report."""
     check_output(output, [], _is_own, force=force)
+    report = output.with_suffix(".html")
+    if report == output:
+        raise ValueError(f"The output {output} is the figure, such as demo.png. The report goes beside it.")
+    check_output(report, [], holds_report, force=force)
     query, reference, markers = sl.datasets.pbmc()
     print(f"Labelling {query.n_obs} blood cells (Zheng et al. 2017). The first run compiles for a few seconds.")
     sl.tl.transfer(query, reference, "cell_type")
@@ -31,7 +36,8 @@ def run(output: Path, *, force: bool) -> None:
     metadata = {"Title": _TITLE} if output.suffix.lower() in (".png", ".pdf", ".svg") else None
     with replacing(output) as draft:
         _figure(query, [*markers, UNKNOWN]).savefig(draft, dpi=130, metadata=metadata)
-    print(f"Saved {output}")
+    sl.write_report(query, report, "transfer", "louvain", title="Blood cells")
+    print(f"Saved {output}, and a report to open in a browser: {report}")
 
 
 def _is_own(path: Path) -> bool:

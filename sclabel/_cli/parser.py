@@ -27,6 +27,34 @@ def build_parser() -> argparse.ArgumentParser:
         subparser.add_argument("--debug", action="store_true", help="show the traceback of a failure")
         return subparser
 
+    run = command("run", "Go from a count matrix to clusters, labels and a report.")
+    run.add_argument("data", type=Path, help="Cell Ranger's output for one sample or many, or an .h5ad file")
+    run.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER", help="where the four files go")
+    _add_force(run)
+    prior = run.add_mutually_exclusive_group()
+    prior.add_argument("--reference", type=Path, nargs="+", default=[], help="label from references or a model")
+    prior.add_argument("--markers", type=Path, help="label from a marker file (default: the built-in types)")
+    _add_reference(run)
+    _add_report(run)
+    run.add_argument("--resolution", type=float, metavar="R", help="Leiden's: higher gives more clusters (default: 1)")
+    run.add_argument("--key-added", metavar="KEY", help="the result's name (default: annotate, or transfer)")
+    _add_method(run, "as for the command annotate or, with --reference, transfer")
+    _add_markers(run)
+    _add_genes(run)
+    _add_batches(run)
+    _add_pairing(run)
+    _add_common(run)
+
+    report = command("report", "Write the HTML report on labelled cells.")
+    report.add_argument("data", type=Path, help="an .h5ad file or a .zarr store that holds the labels")
+    report.add_argument("-o", "--output", type=Path, required=True, help="the .html file")
+    _add_force(report)
+    report.add_argument("--key", help="the result, or any column of labels (default: the last result)")
+    _add_report(report)
+    report.add_argument("--basis", help="the embedding in obsm (default: X_umap, or the like)")
+    report.add_argument("--layer", help="the layer in which to look at genes (default: the one that was labelled)")
+    _add_threads(report)
+
     transfer = command("transfer", "Label cells from a labelled reference or a saved model.")
     transfer.add_argument("data", type=Path, help=f"the cells to label: {_DATA}")
     transfer.add_argument("reference", type=Path, nargs="+", help="one or more references, or a model from 'fit'")
@@ -34,7 +62,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_method(transfer, _TRANSFER_METHODS)
     _add_reference(transfer)
     _add_genes(transfer)
-    transfer.add_argument("--batch-key", metavar="COLUMN", help="adapt to each batch of the data on its own")
+    _add_batches(transfer)
     _add_pairing(transfer)
     _add_common(transfer)
 
@@ -78,8 +106,14 @@ def build_parser() -> argparse.ArgumentParser:
     _add_markers(check)
     _add_common(check)
 
-    demo = command("demo", "Label the bundled blood cells both ways, print how right each was, and save a figure.")
-    demo.add_argument("-o", "--output", type=Path, default=Path("sclabel-demo.png"), help="default: %(default)s")
+    demo = command("demo", "Label the bundled blood cells both ways, print how right each was, and write a report.")
+    demo.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("sclabel-demo.png"),
+        help="the figure (default: %(default)s); the report goes beside it",
+    )
     _add_force(demo)
     return parser
 
@@ -95,6 +129,20 @@ def _add_labelling(parser: argparse.ArgumentParser, key: str) -> None:
     _add_force(parser)
     parser.add_argument("--groupby", metavar="COLUMN", help="label the clusters in this column of obs")
     parser.add_argument("--key-added", default=key, metavar="KEY", help="the result's name (default: %(default)s)")
+
+
+def _add_batches(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--batch-key", metavar="COLUMN", help="adapt to each batch of the data on its own")
+
+
+def _add_report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--groupby", metavar="COLUMN", help="the column of clusters (default: leiden, or the like)")
+    samples = parser.add_mutually_exclusive_group()
+    samples.add_argument("--sample-key", metavar="COLUMN", help="the column of samples (default: sample, or the like)")
+    samples.add_argument(
+        "--no-samples", action="store_const", const=False, dest="sample_key", help="keep samples out of the report"
+    )
+    parser.add_argument("--title", help="the report's heading")
 
 
 def _add_method(parser: argparse.ArgumentParser, names: str) -> None:
@@ -132,4 +180,8 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--layer", help="the layer to read, or raw (default: X, unless it is scaled)")
     parser.add_argument("--orthologs", type=Path, metavar="FILE", help="a table of gene pairs, across species")
     parser.add_argument("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark in tables, if in doubt")
+    _add_threads(parser)
+
+
+def _add_threads(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--n-jobs", type=int, metavar="N", help="threads (default: all usable cores)")

@@ -75,6 +75,14 @@ def read_data(path: Path, decimal: str | None = None, *, whole: bool = False, ge
         raise ValueError(f"Cannot read {path}: {str(error).replace('`decimal=', '`--decimal ')}") from error
 
 
+def read_graph(path: Path, adata: ad.AnnData) -> None:
+    """Add the neighbours' graph of an h5ad file, which `read_data` leaves on disk, if it has one."""
+    if is_h5ad(path):
+        with h5py.File(path, "r") as file:
+            if "obsp/connectivities" in file:
+                adata.obsp["connectivities"] = ad.io.read_elem(file["obsp/connectivities"])
+
+
 def read_genes(path: Path) -> list[str]:
     """Read the first cell of each row."""
     return [row[0] for row in read_rows(path) if row[0]]

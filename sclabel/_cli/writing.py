@@ -17,6 +17,8 @@ from sclabel._results.keys import BUILTIN_SUFFIXES
 from sclabel._results.keys import SUFFIXES as RESULT_SUFFIXES
 from sclabel._util.files import check_destination, replacing
 from sclabel._version import __version__
+from sclabel._workflows.cluster import RUN
+from sclabel._workflows.quality import QUALITY
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 SUFFIXES = (*_SEPARATORS, ".h5ad")
@@ -60,8 +62,7 @@ def write_labels(adata: ad.AnnData, key: str, source: Path, output: Path) -> Non
     with replacing(output) as draft:
         if not is_h5ad(output):
             by_sample = not holds_anndata(source) and SAMPLE in adata.obs and adata.obs[SAMPLE].nunique() > 1
-            table = _table(adata, key, [SAMPLE] * by_sample)
-            table.to_csv(draft, sep=_SEPARATORS[output.suffix.lower()], index=False)
+            write_table(cell_table(adata, key, [SAMPLE] * by_sample), draft)
         elif is_h5ad(source) and not adata.isbacked:
             shutil.copyfile(source, draft)  # The matrices are copied as bytes, so they need no memory.
             write_hdf5(draft, "r+", functools.partial(_add_result, adata, key))
@@ -72,12 +73,12 @@ def write_labels(adata: ad.AnnData, key: str, source: Path, output: Path) -> Non
 
 def _add_result(adata: ad.AnnData, key: str, file: h5py.File) -> None:
     """Write only the result, so that whatever could read the input can read the output."""
-    for slot in ("obs", "obsm", "uns"):
+    for slot in ("obs", "obsm", "obsp", "uns"):
         if slot not in file:
             ad.io.write_elem(file, slot, {})
         group, values = file[slot], getattr(adata, slot)
         for name in sorted({*group, *values} - {group.attrs.get("_index")}):
-            if name == key or name.startswith(f"{key}_"):
+            if slot != "obsp" and (name in (key, QUALITY, RUN) or name.startswith(f"{key}_")):
                 group.pop(name, None)
             if name in values and name not in group:
                 with ad.settings.override(allow_write_nullable_strings=False):
@@ -92,14 +93,20 @@ def _write_whole(adata: ad.AnnData, file: h5py.File, *, nullable: bool) -> None:
     file.attrs[_WRITTEN_BY] = __version__
 
 
-def _table(adata: ad.AnnData, key: str, leading: list[str]) -> pd.DataFrame:
+def cell_table(adata: ad.AnnData, key: str, leading: list[str]) -> pd.DataFrame:
+    """Return a row for each cell: its name, the `leading` columns of ``obs``, and the result."""
     groupby = adata.uns[key].get("groupby")
     suffixes = [*RESULT_SUFFIXES, *adata.uns[key].get("notes", ())]
     columns = dict.fromkeys([*leading, *[groupby] * bool(groupby), *(key + suffix for suffix in suffixes)])
     table = adata.obs[list(columns)].reset_index(drop=True)
     table.insert(0, "name", adata.obs_names, allow_duplicates=True)
+    return table
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    """Write a CSV or TSV file in which text stays text."""
     texts = [column.round(6) if column.dtype.kind in "fiu" else column.map(_as_text) for _, column in table.items()]
-    return pd.concat(texts, axis=1).rename(columns=_as_text)
+    pd.concat(texts, axis=1).rename(columns=_as_text).to_csv(path, sep=_SEPARATORS[path.suffix.lower()], index=False)
 
 
 def _as_text(value: Any) -> Any:

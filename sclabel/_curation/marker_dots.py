@@ -1,7 +1,8 @@
 """The numbers of a dot plot: the genes behind each label, and how each group of cells expresses them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -67,9 +68,7 @@ def marker_dots(
     labels = read_labels(adata, key, "key")
     check_few_types(f"key={key!r}", labels.label.names)
     entry = adata.uns[key] if is_ours(adata.uns.get(key)) else {}
-    if layer is None and (used := entry.get("params", {}).get("layer")) is not None:
-        layer = used if used in adata.layers or (used == "raw" and adata.raw is not None) else None
-    expression = open_expression(adata, layer, n_jobs)
+    expression = open_as_labelled(adata, entry, layer, n_jobs)
     symbols = gene_symbols(expression.var)
     cells = expression.cells(symbols, sort=True).on("log")
 
@@ -95,7 +94,7 @@ def marker_dots(
     else:
         columns = [np.argsort(-means[0], kind="stable")[:n_genes]]
     derived = {name: list(cells.genes[own]) for name, own in zip(headings[compared], columns, strict=True)}
-    stored = _stored_genes(adata, key, expression, symbols, orthologs) if "evidence" in entry else {}
+    stored = stored_genes(adata, key, expression, symbols, orthologs) if "evidence" in entry else {}
 
     genes: dict[str, list[str]] = {}
     shown: list[str] = []
@@ -108,6 +107,13 @@ def marker_dots(
     index, at = pd.Index(rows.groups.names), pd.Index(cells.genes).get_indexer(pd.Index(shown))
     tables = (pd.DataFrame(table[:, at], index, shown) for table in (stats.means, stats.detection))
     return MarkerDots(next(tables), next(tables), pd.Series(stats.sizes, index), genes)
+
+
+def open_as_labelled(adata: AnnData, entry: Mapping[str, Any], layer: str | None, n_jobs: int | None) -> Expression:
+    """Open `layer` or else, if it is still there, the one that the result's `entry` names."""
+    if layer is None and (used := entry.get("params", {}).get("layer")) is not None:
+        layer = used if used in adata.layers or (used == "raw" and adata.raw is not None) else None
+    return open_expression(adata, layer, n_jobs)
 
 
 def gene_symbols(var: pd.DataFrame) -> Names:
@@ -155,7 +161,7 @@ def _novel_populations(cells: Cells, labels: Labels) -> Groups:
     return Groups(codes, [str(at + 1) for at in range(codes.max() + 1)])
 
 
-def _stored_genes(
+def stored_genes(
     adata: AnnData, key: str, expression: Expression, symbols: Names, orthologs: Orthologs
 ) -> dict[str, list[str]]:
     """Return the measured genes that the method counted for each type, most telling first."""

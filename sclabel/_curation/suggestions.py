@@ -6,12 +6,13 @@ from anndata import AnnData
 
 from sclabel._curation.marker_dots import gene_symbols
 from sclabel._inputs.expression import open_expression
-from sclabel._kernels.group_stats import group_stats
+from sclabel._kernels.group_stats import GroupStats, group_stats
 from sclabel._labels.columns import Groups
 from sclabel._markers.builtin.sets import read_tissues
 from sclabel._markers.derive import choose_markers
 from sclabel._results.keys import UNKNOWN
 from sclabel._util.messages import collect_messages, notify
+from sclabel._util.typing import Ints
 from sclabel._workflows.builtin import Request, name_with_builtin
 
 _N_GENES = 8
@@ -41,13 +42,15 @@ def suggestions(adata: AnnData, clusters: Groups, request: Request, *, required:
     return table
 
 
-def _top_genes(adata: AnnData, clusters: Groups, request: Request) -> list[str]:
+def top_columns(stats: GroupStats, n_genes: int) -> list[Ints]:
     """Return the genes that set each cluster apart from the others or, for a lone one, its highest."""
+    if len(stats.sizes) > 1:
+        return choose_markers(stats.sizes, stats.means, stats.variances, n_genes)
+    return [np.argsort(-stats.means[0], kind="stable")[:n_genes]]
+
+
+def _top_genes(adata: AnnData, clusters: Groups, request: Request) -> list[str]:
     expression = open_expression(adata, request.layer, request.n_jobs)
     cells = expression.cells(gene_symbols(expression.var), sort=True).on("log")
-    stats = group_stats(cells, clusters.codes, len(clusters.names))
-    if len(clusters.names) > 1:
-        columns = choose_markers(stats.sizes, stats.means, stats.variances, _N_GENES)
-    else:
-        columns = [np.argsort(-stats.means[0], kind="stable")[:_N_GENES]]
+    columns = top_columns(group_stats(cells, clusters.codes, len(clusters.names)), _N_GENES)
     return [", ".join(cells.genes[own]) for own in columns]

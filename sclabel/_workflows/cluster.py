@@ -59,7 +59,9 @@ def cluster_and_embed(
             adata.uns["neighbors"] = keys | {"params": done["neighbors"]}
             for name, matrix in (("distances", distances), ("connectivities", graph)):
                 edges = matrix.tocoo()
-                adata.obsp[name] = sparse.csr_matrix((edges.data, (rows[edges.row], rows[edges.col])), [adata.n_obs] * 2)
+                adata.obsp[name] = sparse.csr_matrix(
+                    (edges.data, (rows[edges.row], rows[edges.col])), [adata.n_obs] * 2
+                )
 
     if resolution is not None:
         codes = np.full(adata.n_obs, MISSING)
@@ -82,7 +84,7 @@ def draw_map(cells: Cells) -> Floats:
 
 def principal_components(cells: Cells) -> Floats:
     """Return the leading components of the most variable genes' scaled log values."""
-    variable = cells.on("log").select(variable_genes(cells, N_GENES)).gathered()
+    variable = cells.on("log").select(variable_genes(cells, N_GENES)).copy_if_small()
     scaling = z_scaling(variable, _CLIP)
     axes = principal_axes(variable, scaling, N_COMPONENTS)[1]
     if axes.shape[1] < 2:

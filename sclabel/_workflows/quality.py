@@ -32,7 +32,10 @@ def flag_cells(adata: AnnData, expression: Expression, samples: Ints) -> Bools:
         empty[block.expression.rows], block_of[block.expression.rows] = block.droplets, at
     too_few = unnamed_rows([Screened.of(block, block.expression.cells()) for block in blocks], adata.n_obs)
 
-    cells, names = expression.cells(np.arange(len(expression.var))), identifiers(expression.var[expression.used]).values()
+    cells, names = (
+        expression.cells(np.arange(len(expression.var))),
+        identifiers(expression.var[expression.used]).values(),
+    )
     is_mito = np.any([pd.Series(kind).str.contains(_MITOCHONDRIAL) for kind in names], axis=0)
     n_genes, totals, mito = cells.on("unlogged").stack(functools.partial(_measure, is_mito.astype(np.float64)))
     percent = 100 * mito / np.maximum(totals, 1e-12)

@@ -1,0 +1,1 @@
+"""One HTML file on a result, for a reader without Python."""
