@@ -12,7 +12,7 @@ from given_results import add_result, cells
 
 import sclabel as sl
 
-DATA = Path(__file__).parent / "data"
+DATA = Path(__file__).parents[1] / "data"
 TYPES = ["B", "CD4", "CD8"]
 SCORES = np.array([[0.9, 0.06, 0.04], [0.05, 0.5, 0.45], [0.05, 0.5, 0.45]])
 T_CELLS = {"CD4": "T", "CD8": "T"}

@@ -13,7 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 import sclabel as sl
 from sclabel._classifiers.registry import CLASSIFIERS
 
-FORMAT_1 = Path(__file__).parent / "data" / "format_1"
+FORMAT_1 = Path(__file__).parents[1] / "data" / "format_1"
 
 
 @pytest.fixture

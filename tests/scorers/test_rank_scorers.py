@@ -10,7 +10,7 @@ from scipy import special, stats
 import sclabel as sl
 from sclabel._scorers.gsva import gene_tables
 
-ORACLE = dict(np.load(Path(__file__).parent / "data" / "rank_scorers.npz"))
+ORACLE = dict(np.load(Path(__file__).parents[1] / "data" / "rank_scorers.npz"))
 GENES = np.array([f"g{at}" for at in range(ORACLE["members"].shape[1])])
 SETS = {f"s{at}": list(GENES[members]) for at, members in enumerate(ORACLE["members"])}
 

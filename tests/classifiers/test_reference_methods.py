@@ -16,7 +16,7 @@ from sclabel._kernels.mca import MCA
 from sclabel._kernels.variable_genes import standardised_variances
 from sclabel._matrix.cells import Cells
 
-with np.load(Path(__file__).parent / "data" / "reference_methods.npz") as stored:
+with np.load(Path(__file__).parents[1] / "data" / "reference_methods.npz") as stored:
     R = dict(stored)
 
 

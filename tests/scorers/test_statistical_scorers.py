@@ -13,7 +13,7 @@ from sclabel._evaluation.subsample import draw
 from sclabel._matrix.cells import Cells
 from sclabel._scorers.spec import UNMEASURED, GeneSets
 
-ORACLE = dict(np.load(Path(__file__).parent / "data" / "statistical_scorers.npz"))
+ORACLE = dict(np.load(Path(__file__).parents[1] / "data" / "statistical_scorers.npz"))
 RANKING, MEMBERS = ORACLE["ranking"][None], ORACLE["members"]
 GENES = np.array([f"G{at}" for at in range(2_000)])
 COUNTS = np.random.default_rng(0).poisson(np.random.default_rng(1).lognormal(-1, 1.5, 400), (9, 400))

@@ -14,7 +14,7 @@ from stores import STORES
 
 import sclabel as sl
 
-FOLDER = Path(__file__).parent / "data" / "celltypist"
+FOLDER = Path(__file__).parents[1] / "data" / "celltypist"
 THEIRS = pd.read_csv(FOLDER / "labels.csv", index_col=[0, 1])
 
 
