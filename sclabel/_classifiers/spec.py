@@ -54,7 +54,7 @@ class GeneEvidence(NamedTuple):
     """The genes behind a method's calls."""
 
     known: LeadingGenes
-    """Those that speak for each type in the cells that have it as their best, and are not novel."""
+    """Those that support each type, in the cells that have it as their best and are not novel."""
     novel: LeadingGenes
     """Those that the novel cells of each cluster or population gain (above 0) or lack, beside their best type."""
 
@@ -112,7 +112,7 @@ class Classifier(Options, ABC):
     refits: ClassVar[bool] = False
     """`restrict` is about as good as a new fit on the genes that are left, however few."""
     keeps_cells: ClassVar[bool] = False
-    """The state holds reference cells, or something of each, so a model is saved only if the caller means that."""
+    """The state holds per-cell data of the reference, so saving a model needs ``include_cells=True``."""
     state_version: ClassVar[int] = 1
     """Raise it when `layout` or the meaning of an array changes, and let `migrate` take the older states."""
 

@@ -79,7 +79,7 @@ def _vote(voters: list[Labels], types: list[str], min_agreement: float | None) -
 def _tally(ballots: list[tuple[Groups, Floats | float]], types: list[str]) -> Floats:
     """Return cells x types sums of the weights."""
     n_cells = len(ballots[0][0].codes)
-    totals = np.zeros((n_cells, len(types) + 1), dtype=np.float32)  # The last column answers for MISSING.
+    totals = np.zeros((n_cells, len(types) + 1), dtype=np.float32)  # MISSING indexes the last column.
     for called, weights in ballots:
         totals[np.arange(n_cells), recoded(called, types)] += weights
     return totals[:, :MISSING]

@@ -13,7 +13,7 @@ from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._util.typing import Bools, Ints
 
 _SHALLOW = 0.1
-"""The share of the usual number of detected genes below which a cell is unlike those that the method knows."""
+"""A cell is shallow below this share of the usual number of detected genes."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def unnamed_rows(screened: Sequence[Screened], n_rows: int) -> Bools:
 
 
 def without_empty(calls: Calls, cells: Cells) -> Calls:
-    """Take back the best type of cells that have no gene in use, since any method's choice for them is arbitrary."""
+    """Remove the best type of cells that have no gene in use, since any method's choice for them is arbitrary."""
     return replace(calls, best=np.where(cells.detected()[:, 0] == 0, NO_TYPE, calls.best))
 
 

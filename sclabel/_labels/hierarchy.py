@@ -42,7 +42,7 @@ class Hierarchy:
 
 
 def read_hierarchy(source: HierarchyLike, names: Iterable[str]) -> Hierarchy:
-    """Return the hierarchy that `source` describes, having checked that it speaks of these type `names`."""
+    """Return the hierarchy that `source` describes, having checked that it covers these type `names`."""
     types = sorted(set(names))
     if isinstance(source, str) and source == CELL_ONTOLOGY:
         return _cell_ontology(types)

@@ -11,12 +11,12 @@ from sclabel._util.typing import Bools, Floats, Ints
 
 NO_TYPE = -1
 KNOWN = "known"
-"""The detail that holds the chance that a row is one cell of a known type. Its scores are then chances, given that."""
+"""The detail with the probability that a row is a singlet of a known type. Scores are conditional on that."""
 
 
 @dataclass(frozen=True)
 class Calls:
-    """A method's verdict on each row, which is a cell or a cluster."""
+    """A method's prediction for each row, which is a cell or a cluster."""
 
     scores: Floats
     """Rows x types; higher is better."""
@@ -27,9 +27,9 @@ class Calls:
     novelty: Floats
     """Higher where the row fits no known type."""
     ambiguous: Bools
-    """The method will not choose between known types."""
+    """The method abstains between known types."""
     novel: Bools
-    """The method holds that no known type fits. Takes precedence over `ambiguous`."""
+    """No known type fits. Takes precedence over `ambiguous`."""
     details: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """The method's own numbers, each with one entry or row per row, such as p-values."""
     doublet: Ints | None = None

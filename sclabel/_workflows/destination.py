@@ -63,7 +63,7 @@ class Destination:
         levels: Levels | None = None,
         extra: dict[str, Any] | None = None,
     ) -> None:
-        """Flag shallow cells, pool by cluster if asked, and store the result, with one for each of the `levels`."""
+        """Flag shallow cells, vote by cluster if asked, and store the result, with one for each of the `levels`."""
         too_few, needed = query.too_few_genes(), method.min_confidence if isinstance(method, Default) else None
         if self.groups is not None:
             calls = vote_by_cluster(calls, self.groups, ~too_few, needed)

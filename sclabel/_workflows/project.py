@@ -109,9 +109,7 @@ def _place(labelled: Labelled, held: ReferenceMap, seed: int) -> tuple[Floats, F
         if not measured.any():
             raise ValueError("The data has none of the genes that the model's map reads. Pass the reference itself.")
         if measured.sum() < min(_FEW_GENES, len(measured) / 2):
-            warn(
-                f"The data has only {measured.sum()} of the genes that the map reads, so places are rough."
-            )
+            warn(f"The data has only {measured.sum()} of the genes that the map reads, so places are rough.")
         own = landmarks.on_genes(measured)
         cells = block.screened.cells.select(np.searchsorted(block.positions, own.genes))
         placed = (calls.best != NO_TYPE) & ~too_few[rows]

@@ -1,4 +1,4 @@
-"""Whether the reference fits the query as a whole. The published methods name every cell, so the default judges."""
+"""Whether the reference fits the query as a whole, by the share of cells that the default method calls novel."""
 
 import numpy as np
 
@@ -18,14 +18,14 @@ _CELLS_PER_TYPE, _QUERY_CELLS = 40, 600
 """Enough to tell whether most of a query is novel."""
 _MOST, _NEARLY_ALL = 0.5, 0.9
 _UNRELATED = 0.15
-"""Between the genes' mean levels on the two sides. Even two tissues share their housekeeping genes, and have more."""
+"""Correlation of the genes' means in query and reference. Housekeeping genes put even two tissues above it."""
 _FEW_GENES = 200
 LEAST_MARKER_LIKENESS = 0.27
 """Of cells with the type that a CellTypist model gives them. ``benchmarks/celltypist_models.py`` fits it."""
 
 
 def fit_of_calls(calls: Calls, state: State, cells: Cells) -> ReferenceFit:
-    """Judge by the default method's `calls` on the `cells`, and warn if the reference does not fit."""
+    """Count the novel cells in the default method's `calls`, and warn if the reference does not fit."""
     return _fit_of_share(float(np.sum(calls.novelty > 1) / max(np.sum(calls.best != NO_TYPE), 1)), state, cells)
 
 
@@ -52,7 +52,7 @@ def _fit_of_share(share: float, state: State, cells: Cells) -> ReferenceFit:
 
 
 def fit_of_sample(state: State, cells: Cells) -> ReferenceFit:
-    """Run the default method on some of the `cells`, which have the genes of its `state`, and judge by that."""
+    """Run the default method on some of the `cells`, which have the genes of its `state`, and check the fit."""
     sample = _sample(cells)
     return fit_of_calls(Default().predict(state, sample, np.random.default_rng(0)), state, sample)
 
