@@ -119,7 +119,7 @@ def run_peers(test: str, reference: ad.AnnData, query: ad.AnnData) -> Arrays:
 
 def run_sclabel(reference: ad.AnnData, query: ad.AnnData) -> Arrays:
     model = sl.tl.fit(reference, LABELS, basis="X_umap")
-    sl.tl.project(query, model)
+    sl.tl.project(query[:50].copy(), model)
     seconds = timed(lambda: sl.tl.project(query, model))
     from_cells = timed(lambda: sl.tl.project(query, reference, labels=LABELS))
     return {"sclabel": query.obsm["X_umap_reference"], "sclabel seconds": seconds, "from cells seconds": from_cells}
@@ -141,7 +141,7 @@ def judge(test: str, reference: ad.AnnData, query: ad.AnnData, places: np.ndarra
         if len(own := np.flatnonzero(truth == name)[:MOST_CELLS]) >= LEAST_CELLS:
             apart, errors = pdist(peers["truth"][own]), np.linalg.norm(places[own] - peers["truth"][own], axis=1)
             rows.append((spearmanr(apart, pdist(places[own]))[0], np.median(errors) / np.median(apart)))
-    return dict(zip(("distances kept", "error"), np.mean(np.nan_to_num(rows), axis=0), strict=True))
+    return dict(pd.DataFrame(rows, columns=["distances kept", "error"], dtype=float).fillna(0).mean())
 
 
 def measure(test: str, reference: ad.AnnData, query: ad.AnnData, peers: Arrays) -> dict[tuple[str, str], float]:
@@ -152,6 +152,11 @@ def measure(test: str, reference: ad.AnnData, query: ad.AnnData, peers: Arrays) 
         figures = judge(test, reference, query, found[method], peers) | {"seconds": float(found[f"{method} seconds"])}
         row |= {(name, method): value for name, value in figures.items()}
     if test == "pairs":
+        unlabelled = ad.AnnData(query.X, var=query.var)
+        sl.tl.project(unlabelled, reference)
+        row["macro-F1", "without labels"] = judge(test, reference, query, unlabelled.obsm["X_umap_reference"], peers)[
+            "macro-F1"
+        ]
         sl.tl.transfer(blind, reference, LABELS)
         row["macro-F1", "transfer"] = macro_f1(
             query.obs[LABELS].to_numpy(str), blind.obs["transfer_best"].to_numpy(str)

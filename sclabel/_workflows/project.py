@@ -121,8 +121,9 @@ def _place(labelled: Labelled, held: ReferenceMap, seed: int) -> tuple[Floats, F
 
 
 def _flat_radii(held: ReferenceMap) -> Floats:
-    """Return the landmarks' radii as they about appear on two axes."""
-    return held.landmarks.radii * np.sqrt(2 / held.landmarks.places.shape[1])
+    """Return the landmarks' radii to draw on two axes. The few whose cells lie far apart must not cover the map."""
+    radii = held.landmarks.radii * np.sqrt(2 / held.landmarks.places.shape[1])
+    return np.minimum(radii, 2 * np.median(radii))
 
 
 def _map_of_model(model: Model, basis: str, obs: str | Sequence[str]) -> ReferenceMap:

@@ -147,3 +147,10 @@ def test_bad_arguments_are_refused_before_anything_is_written(query, reference, 
     sl.tl.project(query, model)
     sl.tl.project(query, model)
     assert error(query) < 1
+
+
+def test_a_few_stray_reference_cells_pull_no_cell_into_a_gap(query, reference):
+    reference = reference.copy()
+    reference.obsm["X_umap"][:6] += 100
+    sl.tl.project(query, reference, labels="cell_type")
+    assert query.obsm[PLACES].max() < 21

@@ -21,6 +21,8 @@ _MOST_CELLS, _MAX_VALUES = 20_000, 20_000_000
 _N_GENES = 2000
 _N_AROUND = 15
 """The neighbours on the map that tell whether a cell lies among its own type."""
+_STRAY = 5
+"""A stray cell's neighbours of its type are this many times as far as is usual for the type."""
 _VARIANCE_FLOOR = 0.3
 """As a share of the mean variance. A gene that is hardly seen must not seem to tell places apart."""
 
@@ -52,12 +54,9 @@ class Landmarks:
         """Summarise cells with their `places` on the map and their `values` in some columns, which may be NaN."""
         cells = reference.cells.on("unlogged")
         rows = thin_large_types(reference.labels, min(_MOST_CELLS, rows_within(cells, _MAX_VALUES)), rng)
-        sample, labels, places, values = (
-            roots(cells.take(rows).sparse()),
-            reference.labels[rows],
-            places[rows],
-            values[rows],
-        )
+        rows = rows[~_strays(reference.labels[rows], places[rows])]
+        sample, labels = roots(cells.take(rows).sparse()), reference.labels[rows]
+        places, values = places[rows], values[rows]
         known = np.isfinite(values)
         values = np.where(known, values, 0)
         groups = _groups(labels, _with_values(places, values, known), max(FEWEST_CELLS, len(rows) // _MOST_LANDMARKS))
@@ -97,6 +96,16 @@ class Landmarks:
         )
 
 
+def _strays(labels: Ints, places: Floats) -> Bools:
+    """Flag cells that lie far from their type, and are too few for a landmark. They would pull one into a gap."""
+    strays = np.zeros(len(labels), dtype=bool)
+    for rows in rows_by_batch(labels).values():
+        distances = nearest(places[rows], places[rows], FEWEST_CELLS)[1][:, -1]
+        far = distances > _STRAY * np.median(distances)
+        strays[rows] = far & ((~far).sum() >= FEWEST_CELLS) & (np.median(distances) > 0)
+    return strays
+
+
 def _with_values(places: Floats, values: Floats, known: Bools) -> Floats:
     """Add the carried columns to the map's, so that a landmark's cells are alike in these too."""
     spread = np.sqrt(places.var(axis=0).sum() / max(values.shape[1], 1)) / 2
@@ -123,13 +132,8 @@ def _halved(points: Floats, rows: Ints, fewest: int) -> Iterator[Ints]:
         centred = points[rows] - points[rows].mean(axis=0)
         along = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
         order, cuts = np.argsort(along, kind="stable"), np.arange(fewest, len(rows) - fewest + 1)
-        cut = cuts[
-            np.argmax(
-                (np.cumsum(along[order])[cuts - 1] ** 2 + TINY) / (cuts * (len(rows) - cuts))
-                if along.any()
-                else cuts * (len(rows) - cuts)
-            )
-        ]
+        products = cuts * (len(rows) - cuts)
+        cut = cuts[np.argmax(np.cumsum(along[order])[cuts - 1] ** 2 / products if along.any() else products)]
         pending += [rows[order[:cut]], rows[order[cut:]]]
 
 

@@ -1,13 +1,16 @@
-"""Placing cells among the landmarks of their type, corrected for the difference between the studies."""
+"""Placing cells among the landmarks of their type, corrected for the difference between the studies.
+
+``benchmarks/maps.py`` judges the result.
+"""
 
 import functools
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._classifiers.default.landmarks import Landmarks
-from sclabel._classifiers.default.rows import TINY, bounded_softmax, leading_axes, roots, squares
+from sclabel._classifiers.default.rows import TINY, bounded_softmax, roots, squares
 from sclabel._classifiers.spec import rows_by_batch
 from sclabel._kernels.sampling import thin_large_types
 from sclabel._kernels.sparse_rows import times
@@ -15,121 +18,140 @@ from sclabel._matrix.cells import Cells
 from sclabel._util.threads import limit_blas
 from sclabel._util.typing import Bools, Floats, Ints
 
-_N_AXES = 20
-_VARIANCE_SHRINKAGE = 0.35
-_TEMPERATURE = 3.0
+_N_AXES = 15
+"""For each type."""
+_VARIANCE_SHRINKAGE = 0.1
+"""The share of each gene's variance that is replaced by the mean over genes."""
+_TEMPERATURE = 5.0
+"""Widens the likelihood, so that a cell lies between landmarks rather than on one."""
 _PURITY_EXPONENT = 4.0
-_REACH = 1.5
+"""A landmark of stray cells, which lies among another type, draws a cell only on strong evidence."""
 _SAMPLE_CELLS = 8000
 _COMMON_STEPS, _OWN_STEPS = 2, 2
+"""Of expectation-maximisation: first for the shift that all types share, then for each type's own."""
 _PRIOR_CELLS = 10
+"""A type of this many query cells takes half of its own shift."""
 
 
 @dataclass(frozen=True)
-class Placer:
-    """The landmarks in coordinates of expression, in which a cell's noise is about the same in all directions."""
+class TypeMap:
+    """The landmarks of one type, on the axes of expression along which they differ."""
 
-    landmarks: Landmarks
-    """Without their genes' values."""
+    mean: Floats
+    """For each gene."""
     axes: Floats
-    """Genes x coordinates."""
+    """Genes x axes. A cell's noise has a variance of about 1 along each."""
+    loadings: Floats
+    """Axes x genes: what a step along each axis does to the genes."""
     points: Floats
-    """Landmarks x coordinates."""
+    """Landmarks x axes."""
     log_priors: Floats
-    variance: float = 1.0
+    places: Floats
+    radii: Floats
+    values: Floats
+    has_value: Floats
 
     @staticmethod
-    def of(landmarks: Landmarks, rng: np.random.Generator) -> "Placer":
-        """Take the principal axes of the landmarks, on whichever genes they still have."""
-        types, sizes = landmarks.types, landmarks.sizes
-        lengths = np.sqrt(squares(landmarks.means) + landmarks.variances.sum(axis=1)[types] * (1 - 1 / sizes) + TINY)
-        means = (landmarks.means / lengths[:, None]).astype(np.float32)
-        pooled = np.bincount(types, sizes / lengths**2) @ landmarks.variances / sizes.sum()
-        deviations = np.sqrt(
-            (1 - _VARIANCE_SHRINKAGE) * pooled + _VARIANCE_SHRINKAGE * pooled.mean() + TINY, dtype="f4"
+    def all_of(marks: Landmarks) -> list["TypeMap"]:
+        """Return one for each type, on whichever genes the landmarks still have."""
+        types, sizes = marks.types, marks.sizes
+        lengths = np.sqrt(squares(marks.means) + marks.variances.sum(axis=1)[types] * (1 - 1 / sizes) + TINY)
+        means, shares = marks.means / lengths[:, None], np.bincount(types, sizes / lengths**2)
+        pooled = shares @ marks.variances / sizes.sum()
+        deviations = np.sqrt((1 - _VARIANCE_SHRINKAGE) * pooled + _VARIANCE_SHRINKAGE * pooled.mean() + TINY)
+        log_priors = np.log(sizes) + _PURITY_EXPONENT * np.log(marks.purity + 0.01)
+        found = []
+        for label, own in rows_by_batch(types).items():
+            n_cells = sizes[own].sum()
+            variances = marks.variances[label] * shares[label] / n_cells
+            mean = sizes[own] @ means[own] / n_cells
+            axes, points = _axes((means[own] - mean) / deviations, (variances / deviations**2).sum() / sizes[own])
+            frame = mean, np.ascontiguousarray(axes / deviations[:, None], np.float32), axes.T * deviations, points
+            on_map = marks.places[own], marks.radii[own], marks.values[own], marks.has_value[own] * 1.0
+            found.append(TypeMap(*frame, log_priors[own], *on_map))
+        return found
+
+    def weights(self, points: Floats) -> Floats:
+        """Return the chance for each cell to belong to each landmark."""
+        return bounded_softmax((points @ self.points.T - squares(self.points) / 2) / _TEMPERATURE + self.log_priors)
+
+    def place(self, points: Floats) -> tuple[Floats, Floats]:
+        """Return the cells' places and carried values."""
+        weights = self.weights(points)
+        places, shares = weights @ self.places, weights @ self.has_value
+        # A mean of two islands may lie in the gap between them. Such a cell goes to the nearest edge.
+        distances = np.sqrt(
+            np.maximum(squares(places)[:, None] - 2 * places @ self.places.T + squares(self.places), TINY)
         )
-        centred = (means - means.mean(axis=0)) / deviations
-        axes = np.ascontiguousarray(leading_axes(centred, _N_AXES, rng) / deviations[:, None], dtype=np.float32)
-        log_priors = np.log(sizes) + _PURITY_EXPONENT * np.log(landmarks.purity + 0.01)
-        return Placer(landmarks.on_genes(np.zeros(len(axes), dtype=bool)), axes, means @ axes, log_priors)
+        beyond = np.maximum(distances - self.radii, 0)
+        nearest = np.arange(len(places)), beyond.argmin(axis=1)
+        places += (self.places[nearest[1]] - places) * (beyond[nearest] / distances[nearest])[:, None]
+        return places, np.where(shares > 0.5, weights @ self.values / np.maximum(shares, 0.5), np.nan)
 
-    def weights(self, points: Floats, label: int) -> tuple[Bools, Floats]:
-        """Return the landmarks of a type, and the chance for each of its cells to belong to each of them."""
-        own = self.landmarks.types == label
-        closeness = points @ self.points[own].T - squares(self.points[own]) / 2
-        return own, bounded_softmax(closeness / (_TEMPERATURE * self.variance) + self.log_priors[own])
 
-    def residuals(self, points: Floats, labels: Ints) -> Floats:
-        """Return how the cells differ from the landmarks that they belong to."""
-        residuals = points.copy()
-        for label, rows in rows_by_batch(labels).items():
-            own, weights = self.weights(points[rows], label)
-            residuals[rows] -= weights @ self.points[own]
-        return residuals
+def _axes(centred: Floats, noise: Floats) -> tuple[Floats, Floats]:
+    """Return the principal axes of landmarks, and where on them the landmarks would be without their `noise`.
 
-    def place(self, points: Floats, label: int) -> tuple[Floats, Floats]:
-        """Return the places and carried values of cells of one type."""
-        (own, weights), marks = self.weights(points, label), self.landmarks
-        centres, reach = marks.places[own], _REACH * marks.radii[own]
-        places = weights @ centres
-        # A mean of two islands may lie in the sea between them. Such a cell goes to the nearest shore.
-        distances = np.sqrt(np.maximum(squares(places)[:, None] - 2 * places @ centres.T + squares(centres), TINY))
-        cost = np.maximum(distances - reach, 0)
-        at = np.argmin(cost, axis=1)
-        places += (centres[at] - places) * (cost / distances)[np.arange(len(at)), at][:, None]
-        shares = weights @ marks.has_value[own]
-        return places, np.where(shares > 0.5, weights @ marks.values[own] / np.maximum(shares, 0.5), np.nan)
+    The mean of a few cells is noisy, and an axis that is made from it exaggerates it. New cells are not so favoured.
+    """
+    centring = np.eye(len(noise)) - 1 / len(noise)
+    signal, turn = np.linalg.eigh(centred @ centred.T - (centring * noise) @ centring)
+    kept = np.flatnonzero(signal > 1e-6 * noise.mean() + TINY)[-_N_AXES:]
+    axes = centred.T @ turn[:, kept]
+    lengths = np.linalg.norm(axes, axis=0)
+    return axes / lengths, turn[:, kept] * signal[kept] / lengths
 
 
 def place_cells(
     landmarks: Landmarks, query: Cells, labels: Ints, trusted: Bools, batches: Ints, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """Return each cell's place and carried values. The `trusted` cells of each batch show how it differs."""
-    query, n_types = query.on("unlogged"), len(landmarks.variances)
-    batches = np.unique(batches, return_inverse=True)[1]
+    query, batches = query.on("unlogged"), np.unique(batches, return_inverse=True)[1]
     with limit_blas(1):
-        placer = Placer.of(landmarks, rng)
-        shifts = np.zeros((batches.max() + 1, n_types, placer.axes.shape[1]), np.float32)
+        type_maps = TypeMap.all_of(landmarks)
+        origins = [np.tile(own.mean @ own.axes, (batches.max() + 1, 1)) for own in type_maps]
         if len(rows := np.flatnonzero(trusted)):
-            rows = rows[
-                thin_large_types(
-                    np.unique((batches * n_types + labels)[rows], return_inverse=True)[1], _SAMPLE_CELLS, rng
-                )
-            ]
-            points = query.take(rows).stack(functools.partial(_points, placer.axes))
-            placer, shifts = _adapt(placer, points, labels[rows], batches[rows], shifts)
-        return query.stack(functools.partial(_place, placer, shifts), labels, batches)
+            strata = np.unique((batches * len(type_maps) + labels)[rows], return_inverse=True)[1]
+            rows = rows[thin_large_types(strata, _SAMPLE_CELLS, rng)]
+            sample = roots(query.take(rows).sparse())
+            for batch, own in rows_by_batch(batches[rows]).items():
+                for origin, shift in zip(origins, _shifts(type_maps, sample[own], labels[rows[own]]), strict=True):
+                    origin[batch] += shift
+        return query.stack(functools.partial(_place, type_maps, origins), labels, batches)
 
 
-def _adapt(placer: Placer, points: Floats, labels: Ints, batches: Ints, shifts: Floats) -> tuple[Placer, Floats]:
-    """Estimate the shift of each batch and type, and the noise, by expectation-maximisation."""
-    sizes = np.zeros((*shifts.shape[:2], 1), np.float32)
-    np.add.at(sizes, (batches, labels), 1)
-    presence = sizes / (sizes + _PRIOR_CELLS)
+def _shifts(type_maps: list[TypeMap], cells: csr_array, labels: Ints) -> list[Floats]:
+    """Return how far a batch is shifted along each type's axes.
+
+    Cells are compared with the landmarks that they belong to, not with their type's mean. So a batch that holds only
+    the early cells of a type stays where those are.
+    """
+    present = {label: (type_maps[label], cells[rows]) for label, rows in rows_by_batch(labels).items()}
+    points = {label: times(own, part.axes) - part.mean @ part.axes for label, (part, own) in present.items()}
+    excess = np.array([own.mean(axis=0) - part.mean for part, own in present.values()])
+    presence = np.array([len(own) / (len(own) + _PRIOR_CELLS) for own in points.values()])
+    shifts = [np.zeros(part.axes.shape[1]) for part in type_maps]
     for step in range(_COMMON_STEPS + _OWN_STEPS):
-        residuals = placer.residuals(points - shifts[batches, labels], labels) + shifts[batches, labels]
-        own = np.zeros_like(shifts)
-        np.add.at(own, (batches, labels), residuals)
-        own /= np.maximum(sizes, 1)
-        common = (presence * own).sum(axis=1, keepdims=True) / (presence.sum(axis=1, keepdims=True) + TINY)
-        shifts = common + (step >= _COMMON_STEPS) * presence * (own - common)
-        noise = np.square(residuals - own[batches, labels]).sum() / max(
-            residuals.size - (sizes > 0).sum() * points.shape[1], 1
-        )
-        placer = replace(placer, variance=max(float(noise), 1.0))
-    return placer, shifts
+        explained = [
+            part.weights(points[label] - shifts[label]).mean(axis=0) @ part.points @ part.loadings
+            for label, (part, _) in present.items()
+        ]
+        residuals = excess - explained
+        common = presence @ residuals / presence.sum()
+        shifts = [common @ part.axes for part in type_maps]
+        if step >= _COMMON_STEPS:
+            for label, residual, share in zip(present, residuals, presence, strict=True):
+                shifts[label] += share * (residual - common) @ type_maps[label].axes
+    return shifts
 
 
-def _points(axes: Floats, block: csr_array) -> Floats:
-    return times(roots(block), axes)
-
-
-def _place(placer: Placer, shifts: Floats, block: csr_array, labels: Ints, batches: Ints) -> tuple[Floats, Floats]:
-    points, marks = _points(placer.axes, block) - shifts[batches, labels], placer.landmarks
-    places, values = (
-        np.empty((len(points), marks.places.shape[1]), np.float32),
-        np.empty((len(points), marks.values.shape[1])),
-    )
+def _place(
+    type_maps: list[TypeMap], origins: list[Floats], block: csr_array, labels: Ints, batches: Ints
+) -> tuple[Floats, Floats]:
+    block, first = roots(block), type_maps[0]
+    places = np.empty((len(labels), first.places.shape[1]), np.float32)
+    values = np.empty((len(labels), first.values.shape[1]))
     for label, rows in rows_by_batch(labels).items():
-        places[rows], values[rows] = placer.place(points[rows], label)
+        points = times(block[rows], type_maps[label].axes) - origins[label][batches[rows]]
+        places[rows], values[rows] = type_maps[label].place(points)
     return places, values
