@@ -10,7 +10,7 @@ from anndata import AnnData
 from sclabel._evaluation.truth import check_few_types
 from sclabel._labels.columns import MISSING, Groups
 from sclabel._labels.ontology import common_parent, has_lineage, lineage, terms
-from sclabel._labels.terms import Match, match_terms, matches, tissues_of
+from sclabel._labels.terms import Match, completed, match_terms, matches, tissues_of
 from sclabel._markers.builtin.sets import read_tissues
 from sclabel._markers.builtin.tables import cell_types
 from sclabel._results.keys import NO_TERM, TERM_SUFFIX, check_key, is_ours
@@ -43,7 +43,8 @@ def run_to_ontology(
     seen, by_markers = _marker_calls(adata, labels, request)
     tissues = given or sorted(tissues_of(labels.names, seen))
     found = {
-        name: _decided(name, match, by_markers.get(name)) for name, match in matches(labels.names, tissues).items()
+        name: _decided(name, match, by_markers.get(name), tissues)
+        for name, match in matches(labels.names, tissues).items()
     }
     found |= _built_in(adata, key, labels.names) | chosen
     table = _table(labels, found)
@@ -87,13 +88,14 @@ def _marker_calls(adata: AnnData, labels: Groups, request: Request) -> tuple[lis
     return named.tissues, dict(table["ontology_id"][clear])
 
 
-def _decided(label: str, match: Match, by_markers: str | None) -> Match:
-    """Let the markers choose among a name's meanings, and stop a short name that they contradict."""
+def _decided(label: str, match: Match, by_markers: str | None, tissues: list[str]) -> Match:
+    """Let the markers choose among a name's meanings, complete half a name, and stop a short name that they contradict."""
     if by_markers is None:
         return match
     if match.term is None:
         fitting = [term for term in match.options if term in lineage(by_markers)]
-        return Match(fitting[0]) if len(fitting) == 1 else Match(None, options=(*match.options, by_markers))
+        term = fitting[0] if len(fitting) == 1 else completed(label, by_markers, tissues)
+        return Match(term, options=(*match.options, by_markers))
     is_foreign = has_lineage(match.term) and has_lineage(by_markers) and not common_parent([match.term, by_markers])
     return Match(None, options=(match.term, by_markers)) if is_foreign and _SHORT.fullmatch(label) else match
 

@@ -22,7 +22,7 @@ _EITHER = re.compile(r"(?<![+-])/|&|\||\s\+\s|[\s_.](?:and|or)[\s_.]")
 _INDEX = re.compile(r"(?<!type)[\s_.#-]+\d$", re.IGNORECASE)
 _BLOOD, _BLOOD_PROGENITOR = "CL:0000988", "CL:0008001"
 _LONG_WORD = re.compile(r"[A-Za-z]{8,}")
-_SLIP = 0.9
+_SLIP = 0.88
 """The share of letters that a mistyped word has in common with the right one."""
 _FEW = 3
 """A type of more tissues than this says nothing about which it is."""
@@ -57,6 +57,21 @@ def matches(names: Iterable[str], tissues: Collection[str] = ()) -> dict[str, Ma
     labels = list(dict.fromkeys(names))
     context = frozenset(tissues or tissues_of(labels))
     return {label: _match(label, context) for label in labels}
+
+
+def completed(label: str, by_markers: str, tissues: Collection[str]) -> str | None:
+    """Return the term of a label that leaves the type itself unsaid, given the type that its cells' markers show.
+
+    Such a label is a few genes, as "RSPO3+" is, or the first half of a name, as "Follicular" is among B cells.
+    """
+    said = words(label, vocabulary().known)
+    if said.markers and all(is_marker(word, said) for word in said.all):
+        return by_markers
+    for term in sorted(filter(has_lineage, lineage(by_markers)), key=lambda term: (len(kinds(term)), term)):
+        whole = _match_words(words(f"{label} {terms()[term].label}", vocabulary().known), frozenset(tissues))
+        if whole.term and whole.exact and term in terms()[whole.term].ancestors:
+            return whole.term
+    return None
 
 
 def tissues_of(names: Iterable[str], seen: Collection[str] = ()) -> frozenset[str]:
@@ -112,7 +127,7 @@ def _respelt(found: re.Match[str]) -> str:
     word = found[0].lower()
     if set(words(word).all) <= vocabulary().known | _NO_TYPE:
         return found[0]
-    alike = sorted(other for other in vocabulary().known if other[:3] == word[:3])
+    alike = sorted(other for other in vocabulary().known if other[:2] == word[:2])
     return next(iter(difflib.get_close_matches(word.removesuffix("s"), alike, 1, _SLIP)), found[0])
 
 
@@ -144,8 +159,10 @@ def _match_words(said: Words, tissues: frozenset[str]) -> Match:
     is_vague = term and not (has_lineage(term) or known.is_in_tree(term) or "malignant" in used)
     is_vague = is_vague or used <= {"progenitor", "stem"}
     is_letter = len("".join(used)) == 1 and used.isdisjoint("tb")  # The C of "C. plexus" is no C cell.
-    if ("malignant" not in used and rest & _OTHER_TYPE) or (rest and (is_vague or is_letter)):
+    if rest and (is_vague or is_letter):
         return Match(None)
+    if rest & _OTHER_TYPE and "malignant" not in used:
+        return Match(None, options=options)
     return Match(term, exact=len(meant) == 1 and used == present and options == (term,), options=options)
 
 

@@ -84,6 +84,15 @@ def test_markers_stop_a_misread_abbreviation_and_suggest(pbmc):
     assert "B cell" in table.loc["SMC", "suggestions"]
 
 
+def test_markers_complete_half_a_name(pbmc):
+    query = pbmc.query
+    query.obs["label"] = query.obs["cell_type"].astype(str).replace({"B cell": "Naive", "NK cell": "GNLY+"})
+    sl.tl.to_ontology(query, "label")
+    found = query.uns["label_ontology"]["terms"]["term"]
+    assert found["Naive"] == "naive B cell"
+    assert "natural killer" in found["GNLY+"]
+
+
 def test_only_names_of_one_type_are_joined():
     assert join_names([["alpha", "NK", "my type"], ["Alpha cells", "Natural killer", "My_Types"]]) == {
         "Alpha cells": "alpha",
