@@ -1,12 +1,12 @@
 """Measure how well type names are matched to the Cell Ontology.
 
-    python benchmarks/terms.py DATA studies [--part development|unseen] [--each]   # studies' own labels
+    python benchmarks/terms.py DATA studies [--part development|later] [--each]   # studies' own labels
     python benchmarks/terms.py DATA crosswalk                                      # HuBMAP's curators
     python benchmarks/terms.py DATA sctype [--each]                                # ScType's immune names
 
 DATA holds ``naming/`` (cluster means, with each study's labels and their model-labelled terms),
-``knowledge/hra_label_crosswalks.tsv.gz`` and ``markers/ScTypeDB_full.xlsx``. The rules and tables were written with
-only the development studies in view.
+``knowledge/hra_label_crosswalks.tsv.gz`` and ``markers/ScTypeDB_full.xlsx``. The rules were written with the
+development studies in view, and revised once after the others were measured. Nothing is tuned to the last two files.
 """
 
 import argparse
@@ -20,7 +20,7 @@ import sclabel as sl
 from sclabel._labels.ontology import common_parent, current_id, lineage, terms
 from sclabel._labels.terms import match_terms
 
-UNSEEN = ("Darmanis 2017", "Lukowski 2019", "MacParland 2018", "Smillie 2019", "Sole-Boldo 2020")
+LATER = ("Darmanis 2017", "Lukowski 2019", "MacParland 2018", "Smillie 2019", "Sole-Boldo 2020")
 OUTCOMES = ["same", "finer", "broader", "same lineage", "other lineage", "left open"]
 
 
@@ -39,7 +39,7 @@ def studies(data: Path, part: str | None) -> pd.DataFrame:
     """Match each study's labels with its clusters' expression at hand, as a user would."""
     tables = []
     for row in pd.read_table(data / "naming" / "index.tsv").itertuples():
-        if part not in (None, own := "unseen" if row.study in UNSEEN else "development"):
+        if part not in (None, own := "later" if row.study in LATER else "development"):
             continue
         folder = data / "naming" / row.name
         gold = pd.read_table(folder / "gold.tsv", index_col="cluster", keep_default_na=False)
@@ -66,7 +66,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("test", choices=["studies", "crosswalk", "sctype"])
-    parser.add_argument("--part", choices=["development", "unseen"])
+    parser.add_argument("--part", choices=["development", "later"])
     parser.add_argument("--each", action="store_true", help="print the labels too")
     options = parser.parse_args()
     logging.getLogger("sclabel").setLevel(logging.ERROR)

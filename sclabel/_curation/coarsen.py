@@ -1,10 +1,13 @@
 """Climbing a hierarchy from each row's best type until the summed confidence suffices."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from anndata import AnnData
 
 from sclabel._labels.columns import Groups
-from sclabel._labels.hierarchy import Hierarchy, HierarchyLike, read_hierarchy
+from sclabel._labels.hierarchy import CELL_ONTOLOGY, Hierarchy, HierarchyLike, read_hierarchy
 from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._results.chances import ROUNDING, USUAL_CONFIDENCE, type_chances
 from sclabel._results.keys import check_key
@@ -14,7 +17,7 @@ from sclabel._util.options import check_range
 
 
 def run_coarsen(
-    adata: AnnData, key: str, hierarchy: HierarchyLike, *, min_confidence: float | None, key_added: str
+    adata: AnnData, key: str, hierarchy: HierarchyLike | None, *, min_confidence: float | None, key_added: str
 ) -> None:
     """Read a result, coarsen its calls, and store them."""
     check_key(adata, key_added)
@@ -23,10 +26,20 @@ def run_coarsen(
     result = read_result(adata, key)
     if "coarsen" in (result.method, adata.uns[key].get("reviewed_method")):
         raise ValueError(f"{key!r} is already coarsened. Start from the result that it was made from.")
+    if hierarchy is None:
+        hierarchy = _own_hierarchy(adata.uns[key], result.types)
     calls, names = coarsen_calls(result.calls, result.types, read_hierarchy(hierarchy, result.types), min_confidence)
     info = {"method": "coarsen", "params": {"key": key, "min_confidence": min_confidence}, "groupby": result.groupby}
     groups = None if result.groupby is None else Groups(result.rows, list(result.index))
     write_result(adata, key_added, Result(calls, names, info, groups, result.too_few_genes, result.edits))
+
+
+def _own_hierarchy(entry: Mapping[str, Any], types: list[str]) -> HierarchyLike:
+    """Return the tree that the result was named by, as that of the built-in types, or else the Cell Ontology."""
+    if "parents" not in entry:
+        return CELL_ONTOLOGY
+    present = dict(zip(entry["types"], types, strict=True))
+    return {name: present.get(parent, parent) or None for name, parent in zip(types, entry["parents"], strict=True)}
 
 
 def coarsen_calls(

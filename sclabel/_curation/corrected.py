@@ -51,8 +51,8 @@ def write_corrected(adata: AnnData, key: str, source: str, entry: Mapping[str, A
 
 def _has_plain_column(adata: AnnData, key: str) -> bool:
     """Whether ``obs[key]`` holds the overrides of a review from release 0.1, which wrote no other column."""
-    entry = adata.uns.get(key)
-    return is_ours(entry) and entry.get("has_column") and key in adata.obs.columns and not has_labels(adata, key)
+    entry = adata.uns.get(key, {})
+    return is_ours(entry) and bool(entry.get("has_column")) and key in adata.obs.columns and not has_labels(adata, key)
 
 
 def _as_result(adata: AnnData, key: str) -> Result:
@@ -64,7 +64,10 @@ def _as_result(adata: AnnData, key: str) -> Result:
     except StaleResultError:
         return _of_labels(read_labels(adata, key, "key"))
     method = adata.uns[key].get("reviewed_method", stored.method)
-    info = {"reviewed_method": method, "groupby": stored.groupby, "evidence": stored.evidence}
+    info: dict[str, Any] = {"reviewed_method": method, "groupby": stored.groupby, "evidence": stored.evidence}
+    if "parents" in adata.uns[key]:
+        present = dict(zip(adata.uns[key]["types"], stored.types, strict=True))
+        info["parents"] = [present.get(parent, parent) for parent in adata.uns[key]["parents"]]
     groups = None if stored.groupby is None else Groups(stored.rows, list(stored.index))
     calls = stored.calls if groups else stored.calls.take(np.arange(adata.n_obs))  # Its own copy of the arrays.
     return Result(calls, stored.types, info, groups, stored.too_few_genes, stored.edits)

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._labels.columns import obs_column, obs_groups
+from sclabel._labels.columns import as_groups, obs_column, obs_groups
 from sclabel._results.fingerprint import clustering_fingerprint
 from sclabel._results.keys import UNKNOWN
 from sclabel._util.messages import quoted, suggest
@@ -41,11 +41,13 @@ def read_overrides(override: OverrideLike, adata: AnnData, groupby: str) -> pd.D
 
 def clustering_of(adata: AnnData, path: Path | None) -> str | None:
     """Return the column of ``obs`` that a file of corrections was made for, or ``None`` if the file does not say."""
-    if path is None or not (stated := _fingerprints(_rows(path, "cluster"))):
+    if path is None or not (stated := _fingerprints(rows := _rows(path, list(adata.obs.columns)))):
         return None
     for name in adata.obs.columns:
         column = obs_column(adata, name, "groupby")
-        if column.dtype.kind != "f" and column.notna().any() and {clustering_fingerprint(adata, name)} == stated:
+        clusters = [] if column.dtype.kind == "f" else as_groups(column).names
+        has_names = any(_cluster(row["cluster"], clusters) in clusters for row in rows[:2])  # Cheaper than a checksum.
+        if has_names and {clustering_fingerprint(adata, name)} == stated:
             return str(name)
     raise ValueError(f"{path.name!r} corrects a clustering that the data does not have. {_REMEDY}")
 
@@ -55,7 +57,7 @@ def _fingerprints(rows: list[dict[str, str]]) -> set[str]:
 
 
 def _from_file(path: Path, adata: AnnData, groupby: str, clusters: list[str]) -> dict[str, tuple[str, str]]:
-    rows = _rows(path, groupby)
+    rows = _rows(path, [groupby])
     if (stated := _fingerprints(rows)) and stated != {clustering_fingerprint(adata, groupby)}:
         raise ValueError(f"{path.name!r} corrects another clustering than adata.obs[{groupby!r}]. {_REMEDY}")
     chosen: dict[str, tuple[str, str]] = {}
@@ -72,7 +74,7 @@ def _from_file(path: Path, adata: AnnData, groupby: str, clusters: list[str]) ->
     return chosen
 
 
-def _rows(path: Path, groupby: str) -> list[dict[str, str]]:
+def _rows(path: Path, columns: Collection[str]) -> list[dict[str, str]]:
     """Return the rows under the header. The clusters' column may also bear the name that it has in ``obs``."""
     if not path.is_file():
         raise FileNotFoundError(f"override={str(path)!r} is no file.")
@@ -80,7 +82,10 @@ def _rows(path: Path, groupby: str) -> list[dict[str, str]]:
     for start, header in enumerate(rows):
         names = [cell.lower().removesuffix("s") for cell in header]
         if "cluster" not in names:
-            names = ["cluster" if cell == groupby else name for cell, name in zip(header, names, strict=True)]
+            names = [
+                "cluster" if cell in columns and name not in _COLUMNS else name
+                for cell, name in zip(header, names, strict=True)
+            ]
         if "cluster" in names and "label" in names:
             if twice := [name for name in _COLUMNS if names.count(name) > 1]:
                 raise ValueError(f"{path.name!r} has more than one column {twice[0]!r}. Keep one.")

@@ -89,7 +89,7 @@ def _marker_calls(adata: AnnData, labels: Groups, request: Request) -> tuple[lis
 
 
 def _decided(label: str, match: Match, by_markers: str | None, tissues: list[str]) -> Match:
-    """Let the markers choose among a name's meanings, complete half a name, and stop a short name that they contradict."""
+    """Let the markers choose among a name's meanings, complete half a name, or stop a short one."""
     if by_markers is None:
         return match
     if match.term is None:

@@ -69,8 +69,8 @@ def _cell_ontology(types: list[str]) -> Hierarchy:
     absent = [name for name in types if name not in above and name not in aliases]
     if absent == types:
         check_types("hierarchy", above, types)
-    if read:
-        notify(f"In the Cell Ontology, {listed_pairs(read, 'is')}.")
+    if respelt := {name: label for name, label in read.items() if name.lower() != label.lower()}:
+        notify(f"In the Cell Ontology, {listed_pairs(respelt, 'is')}.")
     if absent:  # The ontology has a place for every type.
         warn(f"The Cell Ontology has no term named {quoted(absent)}, so these stand alone. Use its names or ids.")
     return Hierarchy(above, aliases)

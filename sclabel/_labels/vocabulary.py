@@ -82,6 +82,7 @@ def vocabulary() -> Vocabulary:
 
 
 def _built_in(table: str) -> pd.DataFrame:
+    """Read a table of the built-in types as data, since their module is of a higher layer."""
     with (files("sclabel") / "_markers" / "builtin" / f"{table}.tsv").open("rb") as file:
         return pd.read_table(file, dtype=str, keep_default_na=False)
 

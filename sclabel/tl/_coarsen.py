@@ -3,13 +3,13 @@
 from anndata import AnnData
 
 from sclabel._curation.coarsen import run_coarsen
-from sclabel._labels.hierarchy import CELL_ONTOLOGY, HierarchyLike
+from sclabel._labels.hierarchy import HierarchyLike
 
 
 def coarsen(
     adata: AnnData,
     key: str,
-    hierarchy: HierarchyLike = CELL_ONTOLOGY,
+    hierarchy: HierarchyLike | None = None,
     *,
     min_confidence: float | None = None,
     key_added: str = "coarsen",
@@ -31,7 +31,8 @@ def coarsen(
         The result to start from, for cells or for clusters.
     hierarchy
         A mapping from child to parent; a table, or a CSV or TSV file, with the columns ``child`` and ``parent``; or
-        ``"cell_ontology"``, the default, where types are found by their names, as by :func:`to_ontology`.
+        ``"cell_ontology"``, where types are found by their names, as by :func:`to_ontology`. By default the tree of
+        the built-in types for a result of theirs, and otherwise the Cell Ontology.
     min_confidence
         The summed confidence that suffices; a cell that never reaches it is ``"Unknown"``. By default 0.8, but a cell
         that had a label keeps one: if no name reaches 0.8, four fifths of what the broadest reaches will do.

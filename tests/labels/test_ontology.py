@@ -8,6 +8,7 @@ from sclabel._labels.ontology import common_parent, terms
 from sclabel._labels.terms import match_terms
 from sclabel._labels.words import read_table
 from sclabel._markers.builtin.tables import tissue_names
+from sclabel._util.messages import collect_messages
 
 
 def term(name, *tissues):
@@ -109,6 +110,19 @@ def test_consensus_joins_spellings_and_says_so(caplog):
     sl.tl.consensus(adata, ["one", "two"])
     assert list(adata.obs["consensus"]) == ["alpha", "beta", "Unknown"]
     assert "'Alpha cells' with 'alpha'" in caplog.text
+
+
+def test_coarsen_climbs_the_tree_of_the_built_in_types(pbmc):
+    query = pbmc.query
+    with collect_messages(silent=True):
+        sl.tl.annotate(query, groupby="louvain")
+    sl.tl.review(query, "annotate", "louvain", override={"0": "Treg"})
+    assert set(query.obs["review_ontology_id"][query.obs["louvain"] == "0"]) == {"CL:0000815"}
+    sl.tl.coarsen(query, "review", min_confidence=0.95)
+    labels = sl.get.labels(query, "coarsen")["label"]
+    assert labels["0"] == "Treg"
+    assert set(labels.drop("0")) <= {*query.uns["annotate"]["types"], "Unknown"}
+    assert set(labels) - set(query.obs["review"])
 
 
 def test_coarsen_reads_names(caplog):
