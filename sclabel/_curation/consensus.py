@@ -1,6 +1,7 @@
 """A majority vote over several results."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from anndata import AnnData
@@ -33,7 +34,11 @@ def run_consensus(
     types, voters = _types(results), list(results.values())
     calls = _vote(voters, types, min_agreement)
     too_few = np.any([labels.too_few_genes for labels in voters], axis=0) & calls.ambiguous
-    params = {"keys": list(results), "min_agreement": min_agreement, "rename": as_renaming(rename) or None}
+    params: dict[str, Any] = {
+        "keys": list(results),
+        "min_agreement": min_agreement,
+        "rename": as_renaming(rename) or None,
+    }
     params["joined"] = joined or None
     write_result(adata, key_added, Result(calls, types, {"method": "consensus", "params": params}, None, too_few))
 

@@ -96,7 +96,8 @@ def _singular(word: str, known: frozenset[str]) -> list[str]:
 
 
 def _spelt_out(written: list[str]) -> tuple[list[str], set[str]]:
-    meanings, found, abbreviated, at = _meanings(), [], set(), 0
+    meanings, found, at = _meanings(), [], 0
+    abbreviated: set[str] = set()
     while at < len(written):
         for end in range(min(at + _LONGEST_PHRASE, len(written)), at, -1):
             if (meaning := meanings.get(tuple(written[at:end]))) is not None:
