@@ -89,6 +89,12 @@ def _rows(path: Path, columns: Collection[str]) -> list[dict[str, str]]:
         if "cluster" in names and "label" in names:
             if twice := [name for name in _COLUMNS if names.count(name) > 1]:
                 raise ValueError(f"{path.name!r} has more than one column {twice[0]!r}. Keep one.")
+            after = names.index("label") + 1
+            if names[after : after + 1] == [""] and (spilt := [row for row in rows[start + 1 :] if row[after]]):
+                raise ValueError(
+                    f"{path.name!r} has {spilt[0][after]!r} after the label {spilt[0][after - 1]!r}, under no heading. "
+                    "Put quotes around a label that holds a comma, or head that column 'note'."
+                )
             body = [dict(zip(names, row, strict=True)) for row in rows[start + 1 :] if row != header and _is_entry(row)]
             return [{name: _GUARD.sub("", row.get(name, "")).strip() for name in _COLUMNS} for row in body]
     raise ValueError(f"{path.name!r} starts with {quoted(rows[0])}. Give it the header 'cluster,label'.")

@@ -78,6 +78,7 @@ def test_files_as_people_save_them(content, tmp_path):
     [
         ("cluster,label,note,clustering\n0,B,,c0123456789\n", "another clustering"),
         ("cluster,label\n0,B\n0,T\n", "both 'B' and 'T'"),
+        ("cluster,label\n0,CD4-positive, alpha-beta T cell\n07,B\n", "quotes"),
         ("cluster,label\n9,B\n", "not a cluster"),
         ("cluster,label\n,B\n", "without a cluster"),
         ("0,B\n07,T\n", "header"),
