@@ -13,7 +13,7 @@ from sclabel._evaluation.truth import check_few_types
 from sclabel._labels.columns import Groups, check_anndata, obs_column, obs_groups
 from sclabel._labels.groups import recoded
 from sclabel._report.colors import distinct_colors
-from sclabel._results.keys import (
+from sclabel._results.keys import level_keys, (
     AMBIGUOUS,
     ASSIGNED,
     DOUBLET,
@@ -142,6 +142,8 @@ def _column_like(adata: AnnData, patterns: tuple[str, ...]) -> str | None:
 
 def _last_result(adata: AnnData) -> str:
     keys = [name for name in adata.obs.columns if isinstance(name, str) and has_labels(adata, name)]
+    levels = {level for key in keys for level in level_keys(adata, key)}
+    keys = [key for key in keys if key not in levels]
     if not keys:
         raise KeyError(
             "There are no labels from sclabel to report on. Label the cells first, or name another tool's column as "

@@ -49,6 +49,6 @@ def fit_model(
     state = classify.fit(classifier, opened.reference, seed, n_genes, columns)
     default_state = None if isinstance(classifier, Default) else quick_default(opened.reference)
     profile = Profile.of(opened.reference)
-    held = embedding and embedding.summarised(opened.reference, opened.rows[0], seed, columns)
+    held = None if embedding is None else embedding.summarised(opened.reference, opened.rows[0], seed, columns)
     types, info = opened.reference.types, opened.info | notes
     return Model(classifier, types, opened.var, state, profile, info, default_state, levels, held)

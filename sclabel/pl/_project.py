@@ -52,7 +52,7 @@ def project(adata: AnnData, reference: AnnData | None = None, *, key: str = "pro
     area = float(np.clip(12_000 / adata.n_obs, 0.3, 14))
     dots: dict[str, Any] = {"linewidth": 0}
     crosses: dict[str, Any] = {"linewidth": np.sqrt(area) / 4, "color": "black"}
-    layers = [
+    layers: list[tuple[str, Any, dict[str, Any]]] = [
         (name, codes == at, dots | {"color": color})
         for at, (name, color) in enumerate(zip(names, type_colors(adata, names, prefer=key), strict=True))
     ]
@@ -65,7 +65,8 @@ def project(adata: AnnData, reference: AnnData | None = None, *, key: str = "pro
         if behind is None:
             _draw_outline(ax, np.asarray(outline["places"]), np.asarray(outline["radii"]))
         else:
-            ax.scatter(*np.asarray(behind)[:, :2].T, 3 * area, _MAP_COLOR, linewidth=0, rasterized=True)
+            behind = np.asarray(behind)
+            ax.scatter(behind[:, 0], behind[:, 1], 3 * area, _MAP_COLOR, linewidth=0, rasterized=True)
         entries = [
             (ax.scatter(x[cells], y[cells], area, rasterized=True, **style), f"{name} ({cells.sum():,})")
             for name, chosen, style in layers

@@ -109,7 +109,7 @@ def place_cells(
     query, batches = query.on("unlogged"), np.unique(batches, return_inverse=True)[1]
     with limit_blas(1):
         type_maps = TypeMap.all_of(landmarks)
-        origins = [np.tile(own.mean @ own.axes, (batches.max() + 1, 1)) for own in type_maps]
+        origins: list[Floats] = [np.tile(own.mean @ own.axes, (batches.max() + 1, 1)) for own in type_maps]
         if len(rows := np.flatnonzero(trusted)):
             strata = np.unique((batches * len(type_maps) + labels)[rows], return_inverse=True)[1]
             rows = rows[thin_large_types(strata, _SAMPLE_CELLS, rng)]
@@ -130,7 +130,7 @@ def _shifts(type_maps: list[TypeMap], cells: csr_array, labels: Ints) -> list[Fl
     points = {label: times(own, part.axes) - part.mean @ part.axes for label, (part, own) in present.items()}
     excess = np.array([own.mean(axis=0) - part.mean for part, own in present.values()])
     presence = np.array([len(own) / (len(own) + _PRIOR_CELLS) for own in points.values()])
-    shifts = [np.zeros(part.axes.shape[1]) for part in type_maps]
+    shifts: list[Floats] = [np.zeros(part.axes.shape[1]) for part in type_maps]
     for step in range(_COMMON_STEPS + _OWN_STEPS):
         explained = [
             part.weights(points[label] - shifts[label]).mean(axis=0) @ part.points @ part.loadings
