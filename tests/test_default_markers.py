@@ -1,5 +1,7 @@
 """The default marker method."""
 
+import warnings
+
 import anndata as ad
 import numpy as np
 import pandas as pd
@@ -7,12 +9,15 @@ import pytest
 import synthetic
 from anndata import AnnData
 from scipy.sparse import csr_array
+from scipy.special import softmax
 
 import sclabel as sl
 from sclabel._kernels.group_stats import group_stats
 from sclabel._matrix.cells import Cells
 from sclabel._scorers.default import pools, scorer
-from sclabel._scorers.default.contrast import Contrast, Profiles, loadings_of
+from sclabel._scorers.default.enrichment import MarkerWeights, Profiles
+from sclabel._scorers.default.parameters import PARAMETERS
+from sclabel._scorers.default.probabilities import SetClassifier
 
 MARKERS = {
     "T": ["CD3D", "CD3E", "CD2"],
@@ -90,7 +95,7 @@ def test_a_type_without_a_set_is_novel(others):
 
 
 def test_equal_sets_tie_and_share_the_confidence():
-    labels = annotate(clusters(*map(profile, MARKERS)), MARKERS | {"T again": MARKERS["T"]})
+    labels = annotate(clusters(*map(profile, MARKERS)), MARKERS | {"mine": MARKERS["T"]})
     assert list(labels["status"]) == ["ambiguous"] + ["assigned"] * 3
     assert 0.4 < labels["confidence"].iloc[0] < 0.5
 
@@ -170,37 +175,75 @@ def test_cells_are_told_from_clusters(pbmc):
     assert not are_cells(sl.pp.cluster_means(pbmc.query, "louvain"))
 
 
+def test_a_large_query_is_labelled_by_the_pools_of_a_sample(monkeypatch):
+    adata = cells(T=150, B=80, NK=20)
+    monkeypatch.setattr(scorer, "SAMPLE_RUNS", 30)
+    monkeypatch.setattr(scorer, "RUN_ROWS", 3)
+    right = annotate(adata)["label"].astype(str) == adata.obs["truth"]
+    assert right.groupby(adata.obs["truth"]).mean().min() > 0.9
+
+
+def weights_of(weights, n_listed):
+    return MarkerWeights.of(csr_array(weights), n_listed, np.zeros(weights.shape[1], dtype=bool), PARAMETERS)
+
+
 def test_only_the_largest_pools_are_kept(monkeypatch):
     monkeypatch.setattr(pools, "MAX_POOLS", 2)
     values = np.repeat(np.eye(3), [10, 5, 30], axis=0)
-    kept = pools.Pools.of(Cells.of(values), values.mean(axis=0), values.var(axis=0), csr_array(np.eye(3)), 100)
+    kept = pools.Pools.of(Cells.of(values), values.mean(axis=0), weights_of(np.eye(3), np.ones(3)), 10, 100)
     assert list(kept.profiles.means.argmax(axis=1)) == [2, 0]
 
 
-def test_strength_follows_the_documented_formula():
-    rng = np.random.default_rng(0)
+def test_probabilities_follow_the_documented_formulas():
+    rng, p = np.random.default_rng(0), PARAMETERS
     values = rng.gamma(1, 1, (6, 30)) * (rng.random((6, 30)) < 0.6)
     weights = rng.choice([0, 0, 0, 1, 3, -1], (4, 30)).astype(float)
-    loadings = loadings_of(csr_array(weights.clip(min=0)), csr_array(-weights.clip(max=0)))
-    contrast = Contrast.learn(Profiles(values, values.min(axis=0), np.ones(6)), loadings, mean_gene=0.49)
+    measured, unmeasured = (weights > 0).sum(axis=1), np.array([0, 1, 2, 50])
+    ours = weights_of(weights, measured + unmeasured)
+    classifier = SetClassifier.learn(Profiles.of_rows(values), ours, 0.49, p)
 
-    y = np.maximum(np.sqrt(values) - (0.7 - 0.5), 0)
-    w = np.array([own / own[own > 0].mean() for own in weights]) / np.sqrt(np.maximum((weights > 0).sum(axis=0), 1))
-    w /= (1 + np.sum(w.clip(min=0) ** 2, axis=1, keepdims=True)) ** 0.75
-    levels = y**1.5 / np.sqrt(y.max(axis=0) + 0.2) @ w.clip(min=0).T
+    y = np.maximum(np.sqrt(values) - (0.7 - np.sqrt(p.ordinary_level)), 0)
+    relative = np.array([own / own[own > 0].mean() for own in weights])
+    a = relative / np.sqrt(np.maximum((weights > 0).sum(axis=0), 1))
+    a /= (1 + np.sum(a.clip(min=0) ** 2, axis=1, keepdims=True)) ** p.size_exponent
+    levels = y**1.5 / np.sqrt(y.max(axis=0) + p.peak_offset) @ a.clip(min=0).T
     levels /= levels.max(axis=0).clip(min=1)
-    distinct = np.mean([np.clip(max(own - np.median(levels, axis=0)) / 0.3, 0, 1) for own in levels])
-    shared = np.mean([own / max(*own, 0.3) for own in levels], axis=0).max()
-    lineage = 1 - 0.85 * np.clip((shared - 0.75) / 0.15, 0, 1)
-    levels = np.column_stack([levels, [0.3] * 6])
-    directions = levels / np.linalg.norm(levels, axis=1, keepdims=True)
-    spread = distinct**3 * np.mean([np.sum((one - other) ** 2) for one in directions for other in directions])
-    diversity = lineage * spread**1.5 / (lineage * spread**1.5 + 0.14**1.5)
-    baseline = diversity * np.minimum(np.median(y, axis=0), (y.min(axis=0) + y.max(axis=0)) / 2)
-    excess = np.maximum(y - baseline, 0) ** 1.5 / np.sqrt(y.max(axis=0) + 0.2)
-    excess -= 0.5 * excess.sum(axis=1, keepdims=True) / (30 + 10)
-    np.testing.assert_allclose(contrast.strength(values), excess @ w.T)
-    np.testing.assert_allclose(contrast.strength(csr_array(values)), excess @ w.T)
+    lead = np.mean([max(0, *(own - np.median(levels, axis=0))) for own in levels])
+    shared = np.mean([own / own.max() for own in levels], axis=0).max()
+    d = 1 / (1 + (p.half_diversity / lead / (1 - p.lineage_discount * shared**4)) ** p.diversity_exponent)
+    baseline = d * np.minimum(np.median(y, axis=0), (y.min(axis=0) + y.max(axis=0)) / 2)
+    excess = np.maximum(y - baseline, 0) ** 1.5 / np.sqrt(y.max(axis=0) + p.peak_offset)
+    enrichment = excess @ a.T - p.centring * np.outer(excess.sum(axis=1), a.sum(axis=1) * (30 - measured)) / 31**2
+    np.testing.assert_allclose(classifier.baseline.enrichment(csr_array(values), ours), enrichment)
+
+    peaks = enrichment.max(axis=0).clip(min=0)
+    scores = enrichment / (1 + peaks) ** (d / 2) - p.peak_penalty * d * peaks
+    coverage = np.minimum(y**2 / p.detected_level, 1) @ relative.clip(min=0).T
+    coverage /= measured + np.minimum(unmeasured, p.max_unmeasured)
+    top = scores.max(axis=1).clip(min=0)
+    evidence = top * coverage[np.arange(6), scores.argmax(axis=1)] ** (1.5 - d)
+    threshold = p.threshold_diverse + (p.threshold_uniform - p.threshold_diverse) * (1 - d) ** 2
+    expected = softmax(p.inverse_temperature * scores / (top + p.lead_offset)[:, None], axis=1)
+    expected *= (evidence**2 / (evidence**2 + p.odds_at_threshold * threshold**2))[:, None]
+    np.testing.assert_allclose(classifier.call_profiles(csr_array(values), np.arange(6))[0], expected, atol=2e-6)
+
+
+@pytest.mark.parametrize("lacking", [[], ["FCN1", "CD14", "LYZ"]])
+def test_one_abundant_gene_of_a_longer_list_names_no_cluster(lacking):
+    adata = clusters(*(profile(CST3=level) for level in (30.0, 45.0, 60.0)))
+    with warnings.catch_warnings(action="ignore"):
+        assert set(annotate(adata[:, ~adata.var_names.isin(lacking)].copy())["status"]) == {"novel"}
+
+
+def test_one_modest_gene_names_the_lineage_of_all_clusters():
+    adata = clusters(*(profile(name, CD8A=level) for name, level in zip(MARKERS, (2.5, 3.0, 4.0, 5.0), strict=True)))
+    assert set(annotate(adata, {"ours": ["CD8A"], "other": ["HBB"]})["label"]) == {"ours"}
+
+
+def test_a_panel_that_measures_little_of_long_lists_is_still_labelled():
+    markers = {name: genes + [f"{name}{at}x" for at in range(30)] for name, genes in MARKERS.items()}
+    with pytest.warns(UserWarning, match="marker genes are not in"):
+        assert list(annotate(clusters(*map(profile, MARKERS)), markers)["label"]) == list(MARKERS)
 
 
 def test_random_sets_are_mostly_unknown():
@@ -211,9 +254,15 @@ def test_random_sets_are_mostly_unknown():
     assert (adata.obs["annotate"] == "Unknown").mean() > 0.8
 
 
+def are_right(labels, query):
+    best, truth = labels["best"].astype(str), query.obs["cell_type"].astype(str)
+    parents = {"T or NK cell": ["T cell", "NK cell"], "Mononuclear phagocyte": ["Monocyte", "Dendritic cell"]}
+    return pd.Series([own in parents.get(name, [name]) for name, own in zip(best, truth, strict=True)], best.index)
+
+
 def test_real_cells_are_as_often_right_as_their_confidence_says(pbmc):
     labels = annotate(pbmc.query, pbmc.markers)
-    right = labels["best"].astype(str) == pbmc.query.obs["cell_type"].astype(str)
+    right = are_right(labels, pbmc.query)
     assert right.mean() > 0.8
     assert abs(labels["confidence"].mean() - right.mean()) < 0.1
     assert labels["confidence"][right].mean() > labels["confidence"][~right].mean()
@@ -225,4 +274,24 @@ def test_five_kinds_of_real_t_cell_stay_t_cells(pbmc, derived):
     markers = sl.tl.derive_markers(pbmc.reference, "cell_type") if derived else pbmc.markers
     t_cells = cells[cells.obs["cell_type"] == "T cell"].copy()
     sl.tl.annotate(t_cells, markers, groupby="bulk_labels")
-    assert list(sl.get.labels(t_cells, "annotate")["best"]) == ["T cell"] * 5
+    assert list(sl.get.scores(t_cells, "annotate")[list(markers)].idxmax(axis=1)) == ["T cell"] * 5
+
+
+def test_confidence_is_calibrated_where_many_calls_are_wrong(pbmc):
+    """With one marker for each type, the calls that are given as sure must be right far more often than the rest."""
+    tables = []
+    for at in range(5):
+        labels = annotate(pbmc.query, {name: genes[at] for name, genes in pbmc.markers.items()})
+        tables.append(labels.assign(right=are_right(labels, pbmc.query)))
+    calls = pd.concat(tables)
+    bins = calls.groupby((calls["confidence"] * 5).clip(upper=4) // 1)
+    assert calls["right"].mean() > 0.6
+    assert (bins["confidence"].sum() - bins["right"].sum()).abs().sum() / len(calls) < 0.1
+    assert calls.query("confidence > 0.8")["right"].mean() > calls.query("confidence < 0.5")["right"].mean() + 0.3
+
+
+def test_real_clusters_without_their_set_are_unknown(pbmc):
+    kept = [name for name in pbmc.markers if name != "B cell"]
+    markers = sl.Markers({name: pbmc.markers[name] for name in kept})
+    sl.tl.annotate(pbmc.query, markers, groupby="cell_type")
+    assert dict(sl.get.labels(pbmc.query, "annotate")["label"]) == {"B cell": "Unknown"} | {name: name for name in kept}

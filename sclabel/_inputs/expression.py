@@ -33,6 +33,7 @@ _NOT_RNA = (
     "|^(?:adt|hto|atac|prot|protein)$"
 )
 """Feature kinds as 10x Genomics and muon name them. The same columns may hold biotypes, which are all RNA."""
+_ANTIBODY = "antibod|protein exp|^(?:adt|prot|protein)$"
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,17 @@ class Expression:
     row_values: float
     n_threads: int
 
-    def cells(self, names: Any = None, *, sort: bool = False) -> Cells:
-        """Open the used features as given, under their `names` (by default ``var_names``). Repeats are summed."""
+    def cells(self, names: Any = None, *, sort: bool = False, antibodies: Ints | None = None) -> Cells:
+        """Open the used features as given, under their `names` (by default ``var_names``). Repeats are summed.
+
+        The distinct features `antibodies` become the last columns, and are no part of a cell's total.
+        """
         names = np.asarray(self.var.index if names is None else names, dtype=object)
         columns = np.full(len(names), DROPPED, dtype=np.int32)
         columns[self.used], genes = pd.factorize(names[self.used], sort=sort)
+        if antibodies is not None and len(antibodies):
+            columns[antibodies] = len(genes) + np.arange(len(antibodies))
+            genes = np.append(genes, [f"{name} (antibody)" for name in self.var.index[antibodies]])
         converter = Converter(self.values, columns, len(genes), self.used, self.used)
         detected = np.full((self.matrix.shape[0], 2), -1, dtype=np.int32)
         source = Source(self.matrix, self.name, self.rows, converter, self.row_values, detected)
@@ -70,6 +77,11 @@ class Expression:
         columns = self.var.index[self.used].get_indexer(adata.var_names)
         genes = np.flatnonzero(columns >= 0)
         return cells.select(columns[genes]), genes
+
+    @property
+    def is_antibody(self) -> Bools:
+        """Which features are antibodies."""
+        return ~self.rna & _of_kind(self.var, _ANTIBODY)
 
     @property
     def n_non_rna(self) -> int:
@@ -162,15 +174,20 @@ def _open(adata: AnnData, slot: str, matrix: Matrix, owner: str, n_threads: int)
     return _inspect(matrix, adata.var, f"{owner}.X", adata.uns, n_threads)
 
 
+def _of_kind(var: pd.DataFrame, pattern: str) -> Bools:
+    found = np.zeros(len(var), dtype=bool)
+    for column in var.columns.intersection(_FEATURE_COLUMNS):
+        kinds = var[column].astype("category")
+        matching = kinds.cat.categories[kinds.cat.categories.astype(str).str.contains(pattern, case=False)]
+        found |= kinds.isin(matching).to_numpy()
+    return found
+
+
 def _inspect(matrix: Matrix, var: Any, name: str, uns: Any, n_threads: int) -> Expression:
     var = in_memory(var)
     if np.dtype(matrix.dtype).kind not in "biuf":
         raise TypeError(f"{name} has the type {matrix.dtype}. Convert it to numbers, as with .astype('float32').")
-    rna = np.ones(len(var), dtype=bool)
-    for column in var.columns.intersection(_FEATURE_COLUMNS):
-        kinds = var[column].astype("category")
-        others = kinds.cat.categories[kinds.cat.categories.astype(str).str.contains(_NOT_RNA, case=False)]
-        rna &= ~kinds.isin(others).to_numpy()
+    rna = ~_of_kind(var, _NOT_RNA)
     if not rna.any():
         raise ValueError(f"{name} has no genes among its {len(var):,} features. sclabel needs RNA expression.")
     noted = uns.get("log1p")

@@ -59,12 +59,12 @@ def shared_genes(
     )
 
 
-def open_matched(expression: Expression, match: Match, *, sort: bool) -> Cells:
+def open_matched(expression: Expression, match: Match, *, sort: bool, antibodies: Ints | None = None) -> Cells:
     """Open a matrix under the names that matched, saying which of them are repeated and so summed."""
     names = np.empty(len(expression.var), dtype=object)
     names[expression.used] = match.names
-    cells = expression.cells(names, sort=sort)
-    if cells.n_genes < len(match.names):
+    cells = expression.cells(names, sort=sort, antibodies=antibodies)
+    if cells.n_genes - (0 if antibodies is None else len(antibodies)) < len(match.names):
         repeated = pd.unique(match.names[pd.Index(match.names).duplicated()])
         warn(f"{expression.name} has several columns for {quoted(repeated)}. Their counts are summed.")
     return cells

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sclabel._markers.genes import Signed, restore_dates
 from sclabel._markers.headings import simplified
 from sclabel._markers.markers import Markers, check_n_sets
-from sclabel._util.messages import logger, quoted, suggest, warn
+from sclabel._util.messages import logger, notify, quoted, suggest, warn
 from sclabel._util.tables import is_blank
 
 _SPECIES = {
@@ -23,6 +23,10 @@ _SPECIES = {
 }
 _CATCH_ALL = frozenset({"other", "others", "unknown", "unassigned"})
 """CellAssign's tables end in a catch-all type that has no markers."""
+_BODY_SYSTEMS = frozenset({"immune", "immunesystem", "vasculature", "vascular", "vascularsystem", "stroma", "stromal"})
+"""Headings in a database's column of tissues that hold the cells of every organ."""
+_SYSTEMS_OR_SAMPLES = frozenset({"blood", "connectivetissue", "smoothmuscle"})
+"""These do too, beside one of the above. In another database they say where a sample was taken."""
 
 N_TOP = 30
 """Genes per cluster: enough that dropouts and unmeasured genes matter little, few enough to stay specific."""
@@ -60,7 +64,7 @@ def known_species(text: str) -> list[str]:
 
 
 def select(listings: list[Listing], species: Sequence[str], tissues: Sequence[str]) -> list[Listing]:
-    """Keep the listings of the given species and tissues; none given keeps all."""
+    """Keep the listings of the given species and tissues, with those that every tissue has. None given keeps all."""
     if species:
         present = {name for listing in listings for name in _species(listing.species)}
         wanted = {name for given in species for name in _species(given) or [given]}
@@ -75,13 +79,26 @@ def select(listings: list[Listing], species: Sequence[str], tissues: Sequence[st
         asked = [spelling.get(_tissue(name), name) for name in tissues]
         _require(asked, spelling.values(), "tissue")
         # Assign the requested tissue, so that the listings of its parts are pooled.
-        listings = [
+        own = [
             listing._replace(tissues=(name,))
             for name in dict.fromkeys(asked)
             for listing in listings
             if _tissue(name) in map(_tissue, listing.tissues)
         ]
+        listings = own + _of_every_tissue(listings, {_type(listing.type) for listing in own})
     return listings
+
+
+def _of_every_tissue(listings: list[Listing], present: set[str]) -> list[Listing]:
+    """Return the types, other than those `present`, that a database files under a body system and not under organs."""
+    if _BODY_SYSTEMS.isdisjoint(_tissue(name) for listing in listings for name in listing.tissues):
+        return []
+    shared = _BODY_SYSTEMS | _SYSTEMS_OR_SAMPLES
+    kept = [x for x in listings if not shared.isdisjoint(map(_tissue, x.tissues)) and _type(x.type) not in present]
+    if kept:
+        headings = quoted(dict.fromkeys(listing.tissues[0] for listing in kept))
+        notify(f"Also kept {len({listing.type for listing in kept}):,} types of {headings}, which every tissue has.")
+    return kept
 
 
 def assemble(listings: list[Listing], *, keep_empty: bool = False) -> Markers:
@@ -127,6 +144,10 @@ def _species(cell: str) -> tuple[str, ...]:
 @lru_cache(maxsize=4096)
 def _tissue(name: str) -> str:
     return simplified(name).removesuffix("s")  # One database's "Lung" is another's "Lungs".
+
+
+def _type(name: str) -> str:
+    return simplified(name).removesuffix("s").removesuffix("cell")
 
 
 def _require(wanted: Iterable[str], present: Iterable[str], argument: str) -> None:

@@ -48,6 +48,7 @@ def read_markers(
         The file, or a table that is already in memory.
     species, tissue
         Keep only these, in any letter case. ``"human"`` also finds ``Hs`` and ``Homo sapiens``.
+        The types that a database files under the immune system, vasculature or stroma are kept with every tissue.
         A type that is left under several is kept apart, as ``"T cell (Liver)"`` and ``"T cell (Lung)"``.
     n_top
         For test results, the number of up-regulated genes to keep per cluster. `None` keeps all of them.

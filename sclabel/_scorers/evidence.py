@@ -44,6 +44,7 @@ def marker_evidence(
     measured = columns != UNMEASURED
     mean, detection, elsewhere, level = numbers = np.full((4, len(group)), np.nan)
     numbers[:, measured] = _measure(cells, groups, sizes, group[measured], columns[measured])
+    level = np.where(np.isin(columns, sets.antibodies), elsewhere, level)  # Antibodies stick to every cell.
     verdict = np.where(measured, 2 * ~is_detected(mean, level) + (markers.data < 0), VERDICTS.index("unmeasured"))
     table = pd.DataFrame(
         {

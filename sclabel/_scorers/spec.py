@@ -28,6 +28,8 @@ class GeneSets:
     """Each listed gene's column in the matrix, or ``UNMEASURED``. No column occurs twice."""
     signature: Floats | None = None
     """Listed genes x sets, where the markers are continuous profiles; the members are then each profile's top genes."""
+    antibodies: tuple[int, ...] = ()
+    """The columns that hold antibody counts. There are some only if the scorer `uses_antibodies`."""
 
     @property
     def n_sets(self) -> int:
@@ -118,6 +120,10 @@ class Scorer(Options, ABC):
     """Set where the method is defined for clusters only."""
     uses_negative: ClassVar[bool] = False
     """Negative markers count against a set. Otherwise the user is told that they are left out."""
+    uses_antibodies: ClassVar[bool] = False
+    """Antibody features that a marker names are added to the genes. Otherwise they are left out."""
+    tie_odds: ClassVar[float | None] = None
+    """Set where scores are probabilities. Sets within these odds of the best are tied, and give way to their parent."""
     ties_follow_gene_order: ClassVar[bool] = False
     """The scorer's own function passes genes in the matrix's order, as the original breaks ties by it.
 

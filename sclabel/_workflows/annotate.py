@@ -30,6 +30,7 @@ from sclabel._util.threads import limit_blas
 from sclabel._util.typing import Ints, Orthologs
 from sclabel._workflows.classify import Seed, draw_seed
 from sclabel._workflows.selection import MaskObs, Selection
+from sclabel._workflows.tied_sets import with_parents
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ def prepare(
     rescale: bool,
     sort: bool = True,
     split: bool = True,
+    antibodies: bool = False,
     selection: Selection | None = None,
 ) -> Prepared:
     """Check the input and average the clusters. Without `split`, an outer join stays one block.
@@ -75,7 +77,9 @@ def prepare(
     selection = selection or Selection(adata)
     expression = open_expression(adata, layer, n_jobs, as_given=not rescale, rows=selection.rows)
     groups = selection.groups(groupby)
-    matcher = functools.partial(match_sets, markers=as_markers(markers), orthologs=orthologs, sort=sort)
+    matcher = functools.partial(
+        match_sets, markers=as_markers(markers), orthologs=orthologs, sort=sort, antibodies=antibodies
+    )
     return prepare_blocks(expression, groups, matcher, rescale=rescale, split=split)
 
 
@@ -158,6 +162,7 @@ def score(
         n_jobs=n_jobs,
         rescale=rescale,
         sort=sort,
+        antibodies=scorer.uses_antibodies,
         selection=selection,
     )
     largest, groups, seed = prepared.blocks[0], prepared.groups, draw_seed(rng)
@@ -178,11 +183,15 @@ def score(
         calls = _call_cells(call_rows, prepared.blocks, scorer, n_rows)
     else:
         calls = _call_clusters(call_rows, prepared.blocks, n_rows)
+    if scorer.tie_odds is not None:
+        calls, matched = with_parents(calls, matched, scorer.tie_odds)
+        largest = replace(largest, matched=matched)
 
     too_few = unnamed_rows([block.screened for block in prepared.blocks], adata.n_obs)
     params = scorer.as_dict() | {"layer": layer, "rescaled": rescale, "rng": seed}
     evidence = evidence_of(largest, groups, matched.cells.on("log") if rescale else matched.cells, calls)
-    record = RunRecord(prepared.record, scorer.name, params, scorer.relative or scorer.adapts, groupby, evidence)
+    inputs = replace(prepared.record, genes=matched.genes)
+    record = RunRecord(inputs, scorer.name, params, scorer.relative or scorer.adapts, groupby, evidence)
     selection.write(Result(calls, matched.types, record.as_entry(), groups, too_few))
 
 

@@ -1,24 +1,24 @@
-"""The default marker method: profiles, contrast and verdict put together."""
+"""The default marker method: marker weights, profiles and calls put together."""
 
 import functools
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from sclabel._kernels.group_stats import group_stats
 from sclabel._matrix.cells import Cells
+from sclabel._matrix.storage import evenly_spaced_runs
 from sclabel._results.calls import Calls
 from sclabel._scorers.best_set import rows_per_block
-from sclabel._scorers.default.contrast import Contrast, Profiles, loadings_of
+from sclabel._scorers.default.enrichment import MarkerWeights, Profiles
+from sclabel._scorers.default.parameters import PARAMETERS
 from sclabel._scorers.default.pools import Pools, are_cells
-from sclabel._scorers.default.verdict import Judge, Verdict
+from sclabel._scorers.default.probabilities import SetClassifier
 from sclabel._scorers.spec import GeneSets, Scorer, Scores
-from sclabel._util.typing import Floats
 
-POOLED_SHARE = 0.5
-"""The share of a cell's strength that comes from the pools that it resembles. More would erase rare types."""
+SAMPLE_RUNS, RUN_ROWS = 1_000, 50
+"""The pools of a larger query are learnt from this many evenly spaced runs of cells, so that it is read only once."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,8 +27,8 @@ class MarkerDefault(Scorer):
 
     It reads log values per 10,000 and measures how far each set's markers stand above their baseline. The baseline
     comes from the query only as far as the query holds different types, so one lineage, one cluster or one cell keeps
-    its label. Negative markers and weights count. The scores are the chances that each set is right, and what they
-    leave of 1 is the chance that none is. :doc:`/methods/default-markers` has the formulas and the measured accuracy.
+    its label. Negative markers and weights count. The scores are the probabilities that each set is right, and
+    what they leave of 1 is the probability that none is. :doc:`/methods/default-markers` says more.
 
     Examples
     --------
@@ -42,38 +42,31 @@ class MarkerDefault(Scorer):
 
     name: ClassVar[str] = "default"
     uses_negative: ClassVar[bool] = True
+    uses_antibodies: ClassVar[bool] = True
     adapts: ClassVar[bool] = True
+    tie_odds: ClassVar[float | None] = PARAMETERS.tie_odds
 
     def score(self, rows: Cells, sets: GeneSets, rng: np.random.Generator) -> Scores:
-        """Return the chance that each set names each row, with the calls."""
-        positive, negative = sets.members(rows.n_genes), sets.members(rows.n_genes, negative=True)
-        if not positive.nnz:
+        """Return the probability that each set names each row, with the calls."""
+        signed = sets.members(rows.n_genes) - sets.members(rows.n_genes, negative=True)
+        if not (signed.data > 0).any():
             return Scores(np.full((rows.n_cells, sets.n_sets), np.nan))
-        genes = np.union1d(positive.indices, negative.indices)
-        members, markers = positive[:, genes], rows.select(genes)
-        loadings = loadings_of(members, negative[:, genes])
-        query, max_rows = group_stats(rows, np.zeros(rows.n_cells, dtype=np.intp), 1), rows_per_block(sets)
-        means, pools = query.means[0, genes], None
-        if are_cells(query):
-            markers = markers.copy_if_small()
-            pools = Pools.of(markers, means, query.variances[0, genes], loadings, max_rows)
-            profiles = pools.profiles
-        else:
-            values = markers.dense()
-            profiles = Profiles(values, values.min(axis=0), np.ones(len(values), dtype=int))
-
+        genes, max_rows = np.unique(signed.indices), rows_per_block(sets)
+        is_antibody = np.isin(genes, sets.antibodies)
+        weights = MarkerWeights.of(signed[:, genes], (sets.weights > 0).sum(axis=1), is_antibody, PARAMETERS)
+        is_large = rows.n_cells > SAMPLE_RUNS * RUN_ROWS
+        sample = rows.take(evenly_spaced_runs(rows.n_cells, SAMPLE_RUNS, RUN_ROWS)) if is_large else rows
+        query = group_stats(sample, np.zeros(sample.n_cells, dtype=np.intp), 1)
+        means, markers = query.means[0, genes], rows.select(genes)
         # Markers that are off may lie far below the other genes, or a panel may hold little else.
-        contrast = Contrast.learn(profiles, loadings, min(query.means.mean(), means.mean()))
-        strength = contrast.strength(profiles.means)
-        judge = Judge(members, strength.max(axis=0).clip(min=0), contrast.diversity)
-        if pools is None:
-            calls = Calls(*markers.stack(judge.decide, strength, max_rows=max_rows))
+        mean_gene = min(query.means.mean(), means.mean())
+        if are_cells(query):
+            pooled = sample.select(genes).copy_if_small()
+            pools = Pools.of(pooled, means, weights, PARAMETERS.pool_shrinkage, max_rows)
+            classifier = SetClassifier.learn(pools.profiles, weights, mean_gene, PARAMETERS)
+            call_cells = functools.partial(classifier.call_cells, pools)
+            calls = Calls(*(markers if is_large else pooled).stack(call_cells, max_rows=max_rows))
         else:
-            decide = functools.partial(_decide_cells, pools, contrast, strength, judge)
-            calls = Calls(*markers.stack(decide, max_rows=max_rows))
+            classifier = SetClassifier.learn(Profiles.of_rows(markers.dense()), weights, mean_gene, PARAMETERS)
+            calls = Calls(*markers.stack(classifier.call_profiles, np.arange(rows.n_cells), max_rows=max_rows))
         return Scores(calls.scores, calls=calls)
-
-
-def _decide_cells(pools: Pools, contrast: Contrast, of_pools: Floats, judge: Judge, block: csr_array) -> Verdict:
-    pooled = pools.membership(block) @ of_pools
-    return judge.decide(block, (1 - POOLED_SHARE) * contrast.strength(block) + POOLED_SHARE * pooled)
