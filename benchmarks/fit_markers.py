@@ -62,6 +62,7 @@ MECHANISMS = {
     "genes scaled by their peak": patch.object(enrichment, "peak_gain", lambda peak, _: np.full_like(peak, 0.8)),
     "panel inflation": patch.object(enrichment, "panel_inflation", lambda *_: 0.0),
     "sets scaled by their peak": patch.object(probabilities, "peak_scaling", lambda *_: 1.0),
+    "short lists are less sure": patch.object(probabilities, "reliability", lambda _: 0.85),
     "coverage": patch.object(Baseline, "coverage", lambda _, means, shares, __: np.full((means @ shares).shape, 0.7)),
     "unmeasured markers count": {"max_unmeasured": 0},
     "at most a few of them": {"max_unmeasured": np.inf},

@@ -63,6 +63,7 @@ class SetClassifier:
         rise = (settings.threshold_uniform - settings.threshold_diverse) * (1 - self.baseline.diversity) ** 2
         threshold = settings.threshold_diverse + rise
         slope = settings.inverse_temperature / (top.clip(min=0) + settings.lead_offset)
+        slope *= reliability(np.diff(positive.indptr)[best])
         odds = np.exp((scores - top[:, None]) * slope[:, None])
         # Above 0, so that the sets stay in order where none fits.
         any_fits = np.maximum(evidence**2 / (evidence**2 + settings.odds_at_threshold * threshold**2), 1e-6)
@@ -75,6 +76,11 @@ class SetClassifier:
             np.count_nonzero(odds > 1 / settings.tie_odds, axis=1) > 1,
             (evidence < threshold) | (mean_over_markers(block, positive[best]) == 0),
         )
+
+
+def reliability(n_markers: Ints) -> Floats:
+    """Return the share of a lead that counts. With few markers, one poor choice of gene may be all of it."""
+    return n_markers / (n_markers + 1)
 
 
 def peak_scaling(peaks: Floats, diversity: float) -> Floats:

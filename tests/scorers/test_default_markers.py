@@ -223,7 +223,8 @@ def test_probabilities_follow_the_documented_formulas():
     top = scores.max(axis=1).clip(min=0)
     evidence = top * coverage[np.arange(6), scores.argmax(axis=1)] ** (1.5 - d)
     threshold = p.threshold_diverse + (p.threshold_uniform - p.threshold_diverse) * (1 - d) ** 2
-    expected = softmax(p.inverse_temperature * scores / (top + p.lead_offset)[:, None], axis=1)
+    n = measured[scores.argmax(axis=1)]
+    expected = softmax(scores * (p.inverse_temperature * n / (n + 1) / (top + p.lead_offset))[:, None], axis=1)
     expected *= (evidence**2 / (evidence**2 + p.odds_at_threshold * threshold**2))[:, None]
     np.testing.assert_allclose(classifier.call_profiles(csr_array(values), np.arange(6))[0], expected, atol=2e-6)
 
