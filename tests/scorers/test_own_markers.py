@@ -4,7 +4,7 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
-from test_default_markers import GENES, MARKERS, annotate, cells, clusters, profile
+from blood_profiles import GENES, MARKERS, annotate, cells, clusters, profile
 
 import sclabel as sl
 
