@@ -37,6 +37,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_reference(run)
     _add_report(run)
     run.add_argument("--resolution", type=float, metavar="R", help="Leiden's: higher gives more clusters (default: 1)")
+    run.add_argument("--no-integration", action="store_true", help="cluster without correcting for samples")
     run.add_argument("--key-added", metavar="KEY", help="the result's name (default: annotate, or transfer)")
     _add_method(run, "as for the command annotate or, with --reference, transfer")
     _add_markers(run)

@@ -61,8 +61,9 @@ def run_pipeline(
             say(f"{' and '.join(steps).capitalize()} {len(rows):,} cells")
             reading.read_graph(arguments.data, adata)
             resolution = None if groupby else arguments.resolution or 1.0
+            batches = None if arguments.no_integration else samples
             done = cluster_and_embed(
-                adata, expression.cells(), rows, resolution=resolution, embed=embed, seed=arguments.rng
+                adata, expression.cells(), rows, batches, resolution=resolution, embed=embed, seed=arguments.rng
             )
             adata.uns[RUN], groupby = {**adata.uns.get(RUN, {}), **done}, groupby or "leiden"
 

@@ -42,7 +42,9 @@ def percent(share: float) -> str:
     """Round a share, but never to none or all."""
     if 0 < share < 0.001:
         return "<0.1%"
-    return f"{share:.1%}" if 0 < share < 0.0995 else f"{min(share, 0.99) if share < 1 else 1:.0%}"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share:.1%}" if 0 < share < 0.0995 or 0.99 < share < 1 else f"{share:.0%}"
 
 
 def counted(n: int, noun: str) -> str:
@@ -117,7 +119,9 @@ def input_notes(subject: Subject) -> list[str]:
         notes.append(f"Adapted to samples apart, going by “{batches}”.")
     if "leiden" in run and subject.groupby == "leiden":
         notes.append(f"Found {counted(len(subject.clusters.names), 'cluster')}.")
-        if subject.samples is not None and "pca" in run:
+        if "harmony" in run:
+            notes[-1] += " Clusters and map are corrected for differences between samples."
+        elif subject.samples is not None and "pca" in run:
             notes[-1] += " Clusters and map are not corrected for differences between samples."
     elif subject.has_clusters:
         notes.append(f"Took the clusters from the column “{subject.groupby}”.")
@@ -142,12 +146,15 @@ def methods(subject: Subject, *, has_terms: bool) -> tuple[str, list[str]]:
             f"Cells more than {quality.MADS} scaled median absolute deviations below their sample's median in log "
             f"detected genes{mito * ('pct_counts_mt' in subject.adata.obs.columns)} were flagged and kept."
         )
-    if "pca" in run:
+    if "pca" in run and "neighbors" in run:
         said.append(
             f"Following scanpy's workflow ({cite('Wolf et al. 2018, Genome Biology 19:15')}), expression was "
             f"normalised to 10,000 per cell and log-transformed, and the {run['pca']['n_genes']:,} most variable genes "
             f"were scaled and reduced to {run['pca']['n_comps']} principal components."
         )
+    if "harmony" in run:
+        harmony = cite("Korsunsky et al. 2019, Nature Methods 16:1289")
+        said.append(f"These were corrected for sample with sclabel's implementation of Harmony ({harmony}).")
     graph = f"a graph of {run['neighbors']['n_neighbors']} nearest neighbours" if "neighbors" in run else "their graph"
     if "leiden" in run and subject.groupby == "leiden":
         said.append(

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from sclabel._kernels import umap
 from sclabel._kernels.decomposition import principal_axes, project, z_scaling
+from sclabel._kernels.harmony import are_batches, harmony
 from sclabel._kernels.neighbors import nearest
 from sclabel._kernels.variable_genes import variable_genes
 from sclabel._labels.columns import MISSING
@@ -28,12 +29,12 @@ _REPRESENTATIONS = ("X_scVI", "X_scvi", "X_pca_harmony", "X_harmony", "X_pca")
 
 
 def cluster_and_embed(
-    adata: AnnData, cells: Cells, rows: Ints, *, resolution: float | None, embed: bool, seed: int
+    adata: AnnData, cells: Cells, rows: Ints, samples: Ints | None, *, resolution: float | None, embed: bool, seed: int
 ) -> dict[str, Any]:
     """Add ``obs["leiden"]``, unless `resolution` is None, and ``obsm["X_umap"]`` if `embed`. Return what was done.
 
     Only `rows` take part; the others get no cluster, and NaN as positions. Components or a graph that `adata` has are
-    used, and never replaced.
+    used, and never replaced. New components are corrected for the `samples`, if those are batches of one tissue.
     """
     if len(rows) < FEWEST_CELLS:
         raise ValueError(
@@ -48,6 +49,13 @@ def cluster_and_embed(
         components = principal_components(cells.take(rows))
         adata.obsm[basis] = _in_rows(components, rows, adata.n_obs)
         done["pca"] = {"n_genes": min(N_GENES, cells.n_genes), "n_comps": components.shape[1]}
+        if (
+            samples is not None
+            and "connectivities" not in adata.obsp
+            and are_batches(components, own := pd.factorize(samples[rows])[0])
+        ):
+            components, basis = harmony(components, own, np.random.default_rng(seed)), "X_pca_harmony"
+            adata.obsm[basis], done["harmony"] = _in_rows(components, rows, adata.n_obs), {"n_samples": own.max() + 1}
 
     if "connectivities" in adata.obsp:
         graph = sparse.csr_array(adata.obsp["connectivities"])[rows][:, rows]
