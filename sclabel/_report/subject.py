@@ -13,7 +13,7 @@ from sclabel._evaluation.truth import check_few_types
 from sclabel._labels.columns import Groups, check_anndata, obs_column, obs_groups
 from sclabel._labels.groups import recoded
 from sclabel._report.colors import distinct_colors
-from sclabel._results.keys import level_keys, (
+from sclabel._results.keys import (
     AMBIGUOUS,
     ASSIGNED,
     DOUBLET,
@@ -23,6 +23,7 @@ from sclabel._results.keys import level_keys, (
     UNKNOWN,
     has_labels,
     is_ours,
+    level_keys,
 )
 from sclabel._results.labels import Labels, read_labels
 from sclabel._results.read import read_entry
