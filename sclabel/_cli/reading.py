@@ -27,6 +27,7 @@ _OTHER_FORMATS = {
         "their labels as h5ad with zellkonverter::writeH5AD(Seurat::as.SingleCellExperiment(object), 'data.h5ad')."
     ),
     r"\.loom(\.gz)?": "it is a loom file. Convert it with anndata.io.read_loom(path).write_h5ad('data.h5ad').",
+    r"\.h5mu": "it is a MuData file. Save its RNA with mudata.read_h5mu(path).mod['rna'].write_h5ad('data.h5ad').",
     r"\.(tar(\.gz)?|tgz|h5(ad)?\.gz)": "it is packed. Unpack it, and give the file or folder that it holds.",
 }
 
@@ -101,6 +102,9 @@ def _read_anndata(path: Path, *, whole: bool) -> ad.AnnData:
         return _read_lazily(file) if "encoding-type" in file.attrs else ad.read_h5ad(path, backed="r")
     import zarr
 
+    for kind, parts in (("SpatialData", "tables"), ("MuData", "mod")):
+        if found := [part for part in sorted((path / parts).glob("*")) if holds_anndata(part)]:
+            raise ValueError(f"it is a {kind} store. Give the part that holds the cells' RNA: {quoted(found)}.")
     return ad.read_zarr(path) if whole else _read_lazily(zarr.open_group(path, mode="r"))
 
 

@@ -1,15 +1,17 @@
 """Reading columns of ``obs`` as codes and names."""
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._util.messages import suggest
+from sclabel._util.messages import quoted, suggest
 from sclabel._util.typing import Ints
 
 MISSING = -1
+_CONTAINERS = {"MuData": ("mod", "modality of RNA"), "SpatialData": ("tables", "table of cells")}
 
 
 class Groups(NamedTuple):
@@ -24,10 +26,25 @@ class Groups(NamedTuple):
 def check_anndata(adata: object, argument: str = "adata") -> None:
     """Refuse anything but an AnnData with cells."""
     if not isinstance(adata, AnnData):
+        _refuse_container(adata, argument)
         hint = "Read a file with scanpy or anndata first, or wrap a cells x genes table in anndata.AnnData()."
         raise TypeError(f"{argument} must be an AnnData, not a {type(adata).__name__}. {hint}")
     if not adata.n_obs:
         raise ValueError(f"{argument} has no cells.")
+
+
+def _refuse_container(container: Any, argument: str) -> None:
+    """Say which part of a MuData or SpatialData to pass, without importing either package."""
+    kinds = {kind.__name__ for kind in type(container).__mro__}
+    for kind, (attribute, wanted) in _CONTAINERS.items():
+        if kind in kinds:
+            parts = list(getattr(container, attribute))
+            likely = [name for name in parts if re.search("rna|gex|expr", name, re.IGNORECASE)] or parts
+            advice = (
+                f"Pass the {wanted}, as in {argument}.{attribute}[{likely[0]!r}]" if parts else f"It has no {wanted}"
+            )
+            among = f"; it has {quoted(parts)}" * (len(parts) > 1)
+            raise TypeError(f"{argument} is a {kind}, and sclabel takes one AnnData. {advice}{among}.")
 
 
 def in_memory(frame: Any) -> pd.DataFrame:
