@@ -7,6 +7,7 @@ The first trains a model on each reference, and stores it in the folder MODELS w
 """
 
 import argparse
+import functools
 import itertools
 import logging
 import time
@@ -55,6 +56,8 @@ OVERLAPPING = [
 ]
 """Tissues that share many of their types are neither right nor wrong for each other."""
 TISSUE_OF = {name: tissue for tissue, names in TISSUES.items() for name in names}
+TOP_GENES = (100, 300, 1000)
+"""For each type of the timed models. CellTypist selects 300 by default."""
 N_CELLS, N_TIMED = 1000, 20_000
 
 
@@ -64,7 +67,7 @@ def read(data, name, n_cells=N_CELLS):
     adata = adata[np.random.default_rng(0).permutation(adata.n_obs)[:n_cells]]
     values = adata.X.expm1() if adata.X.max() < 20 else adata.X
     values = sparse.csr_matrix(values.multiply(1e4 / values.sum(axis=1)), dtype=np.float32).log1p()
-    return ad.AnnData(values, obs=adata.obs[["shared_type"]], var=pd.DataFrame(index=adata.var_names))
+    return ad.AnnData(values, obs=adata.obs[["cell_type", "shared_type"]], var=pd.DataFrame(index=adata.var_names))
 
 
 def timed(data, label):
@@ -95,8 +98,17 @@ def train(data, models):
                 labels = celltypist.annotate(query, model).predicted_labels
                 rows.append(labels.assign(model=name, query=other))
     pd.concat(rows).to_csv(models / "labels.csv", index=False)
-    seconds = timed(data, lambda query: celltypist.annotate(query, str(models / "pbmc3k.pkl")))
-    (models / "seconds.txt").write_text(str(seconds))
+
+
+def time_celltypist(data, models):
+    """Store models of several sizes, with the time that CellTypist takes to load and apply each."""
+    import celltypist
+
+    for top in TOP_GENES:
+        path = models / f"top{top}.pkl"
+        celltypist.train(read(data, "kang_stim"), "cell_type", max_iter=50, top_genes=top, **SELECTED).write(str(path))
+        seconds = timed(data, functools.partial(celltypist.annotate, model=str(path)))
+        path.with_suffix(".txt").write_text(str(seconds))
 
 
 def measure(data, models):
@@ -115,8 +127,10 @@ def measure(data, models):
     same = np.concatenate(list(agreed.values()))
     print(f"Same label: {same.sum():,} of {len(same):,} cells in {len(agreed)} pairs")
     print({pair: round(float(own.mean()), 3) for pair, own in agreed.items() if not own.all()})
-    ours = timed(data, lambda query: sl.tl.transfer(query, models / "pbmc3k.pkl", n_jobs=1))
-    print(f"{N_TIMED:,} cells: {ours:.2f} s of CPU, and CellTypist {float((models / 'seconds.txt').read_text()):.2f} s")
+    for path in (models / f"top{top}.pkl" for top in TOP_GENES):
+        ours = timed(data, functools.partial(sl.tl.transfer, reference=path, n_jobs=1))
+        theirs, n_genes = float(path.with_suffix(".txt").read_text()), len(sl.load_model(path).genes)
+        print(f"{N_TIMED:,} cells, {n_genes:,} genes: {ours:.2f} s of CPU, and CellTypist {theirs:.2f} s")
 
     rows = []
     for name, other in itertools.product(REFERENCES, queries):
@@ -153,4 +167,5 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     logging.disable()
     arguments.models.mkdir(exist_ok=True)
-    (train if arguments.train else measure)(arguments.data, arguments.models)
+    for step in (train, time_celltypist) if arguments.train else (measure,):
+        step(arguments.data, arguments.models)

@@ -1,16 +1,15 @@
 """Joining several references into one AnnData."""
 
 import re
-from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy.sparse import csr_matrix
 
-from sclabel._inputs.reference import LabelColumns, References, name_references, prepare_reference
+from sclabel._inputs.reference import LabelColumns, References, name_references, prepare_reference, source_names
 from sclabel._labels.columns import in_memory
-from sclabel._labels.groups import Rename
+from sclabel._labels.source_table import SourceRename
 from sclabel._util.messages import quoted, warn
 from sclabel._util.typing import Orthologs
 
@@ -18,7 +17,7 @@ from sclabel._util.typing import Orthologs
 def join_references(
     references: References,
     labels: LabelColumns,
-    rename: Rename,
+    rename: SourceRename,
     *,
     source_key: str,
     layer: str | None,
@@ -27,7 +26,7 @@ def join_references(
 ) -> AnnData:
     """Return the labelled cells of all references, as log values on their shared genes."""
     sources = list(name_references(references).values())
-    names = [str(name) for name in (references if isinstance(references, Mapping) else range(len(sources)))]
+    names = source_names(references)
     opened = prepare_reference(references, labels, layer=layer, n_jobs=n_jobs, rename=rename, orthologs=orthologs)
     reference = opened.reference
     column = labels if isinstance(labels, str) else labels[0]

@@ -16,6 +16,7 @@ from sclabel._inputs.overlap import shared_genes
 from sclabel._inputs.reference import LabelColumns, OpenReference, References, name_references, prepare_reference
 from sclabel._inputs.shallow_cells import Screened, in_rows, unnamed_rows, without_empty
 from sclabel._inputs.survey import Block, match_each, record_of, survey
+from sclabel._labels.source_table import SourceRename
 from sclabel._matrix.cells import Cells
 from sclabel._model.model import Model
 from sclabel._model.profile import Profile
@@ -108,11 +109,14 @@ def pair(
     min_genes: int | None,
     n_jobs: int | None,
     rows: Ints | None = None,
+    rename: SourceRename = None,
 ) -> Pairing:
     """Check both sides, each on its own, and bring them to the same genes and scale."""
     expression = open_expression(adata, layer, n_jobs, rows=rows)
     reference_layer = layer_of(references, layer, reference_layer)
-    opened = prepare_reference(references, labels, layer=reference_layer, n_jobs=n_jobs, orthologs=orthologs)
+    opened = prepare_reference(
+        references, labels, layer=reference_layer, n_jobs=n_jobs, rename=rename, orthologs=orthologs
+    )
     if (expression.values.kind == "log_l2") != (opened.reference.cells.values.kind == "log_l2"):
         raise ValueError("Only one side holds log_l2 values. Run sl.pp.log_l2 on both, and pass its layer for both.")
     profile = Profile.of(opened.reference)

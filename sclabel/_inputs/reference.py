@@ -14,8 +14,9 @@ from sclabel._inputs.genes import identifiers
 from sclabel._inputs.overlap import MIN_GENES, shared_genes
 from sclabel._inputs.shallow_cells import fewest_genes
 from sclabel._inputs.survey import survey
-from sclabel._labels.columns import MISSING, check_anndata
-from sclabel._labels.groups import Rename, as_renaming, label_column, renamed
+from sclabel._labels.columns import MISSING, Groups, check_anndata
+from sclabel._labels.groups import label_column, renamed
+from sclabel._labels.source_table import SourceRename, renamings
 from sclabel._matrix.cells import Cells
 from sclabel._results.keys import UNKNOWN
 from sclabel._util import limits
@@ -53,15 +54,15 @@ def prepare_reference(
     *,
     layer: str | None = None,
     n_jobs: int | None = None,
-    rename: Rename = None,
+    rename: SourceRename = None,
     orthologs: Orthologs = None,
+    owner: str = "reference",
 ) -> OpenReference:
     """Check and open references. Cells without a label or without expression are left out, with a warning."""
-    named = name_references(references)
-    columns = [labels] * len(named) if isinstance(labels, str) or not isinstance(labels, Sequence) else list(labels)
-    if len(columns) != len(named):
-        raise ValueError(f"labels must name one column of obs, or one for each of the {len(named)} references.")
-    names = [_labels(*item, column, as_renaming(rename)) for item, column in zip(named.items(), columns, strict=True)]
+    named = name_references(references, owner)
+    given = list(map(_labels, named, named.values(), label_columns(labels, len(named))))
+    keys = source_names(references) if isinstance(references, Mapping) else [None] * len(named)
+    names = list(map(_types, given, renamings(rename, keys, [renamed(groups, {}).names for groups in given])))
     opened = (open_expression(adata, layer, n_jobs, owner) for owner, adata in named.items())
     expressions, droplets, narrow = zip(*map(_on_common_genes, opened, names), strict=True)
     parts, var = _on_shared_genes(expressions, orthologs)
@@ -89,28 +90,46 @@ def prepare_reference(
     return OpenReference(Reference(cells, codes, tuple(types), sources, bulk), var, rows, info)
 
 
-def name_references(references: References) -> dict[str, AnnData]:
+def label_columns(labels: LabelColumns, n_references: int) -> list[str]:
+    """Return the name of each reference's column of labels."""
+    columns = [labels] * n_references if isinstance(labels, str) or not isinstance(labels, Sequence) else list(labels)
+    if len(columns) != n_references:
+        raise ValueError(f"labels must name one column of obs, or one for each of the {n_references} references.")
+    return columns
+
+
+def source_names(references: References) -> list[str]:
+    """Return the name that tables use for each reference: its key, or its position in the list."""
+    keys = references if isinstance(references, Mapping) else range(len(name_references(references)))
+    return [str(key) for key in keys]
+
+
+def name_references(references: References, owner: str = "reference") -> dict[str, AnnData]:
     """Return each reference under the name that messages use for it."""
     if isinstance(references, Mapping):
         named = {f"reference[{name!r}]": adata for name, adata in references.items()}
     elif isinstance(references, list | tuple):
         named = {f"reference[{at}]": adata for at, adata in enumerate(references)}
     else:
-        named = {"reference": references}
+        named = {owner: references}
     if not named:
         raise ValueError("The list of references is empty.")
-    for owner, adata in named.items():
-        check_anndata(adata, owner)
+    for name, adata in named.items():
+        check_anndata(adata, name)
     return named
 
 
-def _labels(owner: str, adata: AnnData, column: str, rename: Mapping[str, str | None]) -> pd.Categorical:
+def _labels(owner: str, adata: AnnData, column: str) -> Groups:
     groups = label_column(adata, column, "labels", owner)
     if len(groups.names) > limits.MAX_TYPES:
         raise ValueError(
             f"labels={column!r} has {len(groups.names):,} different values ({quoted(groups.names, 3)}), and the "
             f"limit is {limits.MAX_TYPES:,} types. Name the column of {owner}.obs that holds cell types."
         )
+    return groups
+
+
+def _types(groups: Groups, rename: Mapping[str, str | None]) -> pd.Categorical:
     types = renamed(groups, rename)
     return pd.Categorical.from_codes(types.codes, pd.Index(types.names, dtype=object))
 

@@ -9,6 +9,7 @@ from sclabel._inputs.embedding import Embedding
 from sclabel._inputs.levels import LevelColumns, level_names, read_levels
 from sclabel._inputs.pairing import Genes, choose_genes
 from sclabel._inputs.reference import LabelColumns, References, prepare_reference
+from sclabel._labels.source_table import SourceRename
 from sclabel._model.model import Model
 from sclabel._model.profile import Profile
 from sclabel._util.typing import Orthologs
@@ -22,6 +23,7 @@ def fit_model(
     labels: LabelColumns,
     *,
     method: Method,
+    rename: SourceRename = None,
     genes: Genes,
     hierarchy: LevelColumns,
     basis: str | None,
@@ -43,7 +45,7 @@ def fit_model(
         raise ValueError("obs= names columns to carry along a map. Pass basis= too, such as 'X_umap'.")
     embedding = None if basis is None else Embedding.of(reference, basis, obs)
     seed = classify.draw_seed(rng)
-    opened = prepare_reference(reference, labels, layer=layer, n_jobs=n_jobs, orthologs=orthologs)
+    opened = prepare_reference(reference, labels, layer=layer, n_jobs=n_jobs, rename=rename, orthologs=orthologs)
     levels = read_levels(reference, level_names(hierarchy), opened.reference, opened.rows)
     columns, n_genes = choose_genes(opened, genes, np.arange(len(opened.var)))
     state = classify.fit(classifier, opened.reference, seed, n_genes, columns)

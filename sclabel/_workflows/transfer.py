@@ -17,6 +17,7 @@ from sclabel._inputs.levels import LevelColumns, Levels, level_names, read_level
 from sclabel._inputs.pairing import Genes, MatchedBlock, Pairing, Query, match_model, pair
 from sclabel._inputs.reference import LabelColumns, References
 from sclabel._inputs.samples import find_samples
+from sclabel._labels.source_table import SourceRename
 from sclabel._matrix.cells import Cells
 from sclabel._model.io import holds_model, load_model
 from sclabel._model.model import Model
@@ -60,6 +61,7 @@ def label_query(
     labels: LabelColumns | None,
     *,
     method: Method | None,
+    rename: SourceRename = None,
     genes: Genes,
     batch_key: str | Literal[False] | None,
     groupby: str | None,
@@ -80,7 +82,7 @@ def label_query(
     if isinstance(prior, str | os.PathLike):
         raise TypeError(f"{prior} is not a saved model. A reference must be an AnnData: read it with scanpy first.")
     if isinstance(prior, Model):
-        _check_left_out(prior, method, labels=labels, genes=genes, reference_layer=reference_layer)
+        _check_left_out(prior, method, labels=labels, rename=rename, genes=genes, reference_layer=reference_layer)
         classifier = prior.method
     else:
         classifier = as_classifier("default" if method is None else method)
@@ -98,7 +100,9 @@ def label_query(
     elif labels is None:
         raise TypeError("labels must name the column of reference.obs that holds the cell types.")
     else:
-        pairing = pair(adata, prior, labels, genes, layer, reference_layer, orthologs, min_genes, n_jobs, selected)
+        pairing = pair(
+            adata, prior, labels, genes, layer, reference_layer, orthologs, min_genes, n_jobs, selected, rename
+        )
         levels = read_levels(prior, level_columns, pairing.reference, pairing.reference_rows)
         query, types = pairing.query, pairing.reference.types
         destination.reserve(len(types))

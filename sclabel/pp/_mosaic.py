@@ -4,14 +4,14 @@ from anndata import AnnData
 
 from sclabel._inputs.mosaic import join_references
 from sclabel._inputs.reference import LabelColumns, References
-from sclabel._labels.groups import Rename
+from sclabel._labels.source_table import SourceRename
 from sclabel._util.typing import Orthologs
 
 
 def mosaic(
     references: References,
     labels: LabelColumns,
-    rename: Rename = None,
+    rename: SourceRename = None,
     *,
     source_key: str = "source",
     layer: str | None = None,
@@ -31,6 +31,7 @@ def mosaic(
         The column of ``obs`` that holds the types, or one for each source. The result uses the first name.
     rename
         Old label to new, as a mapping or a two-column table. Other labels stay; one mapped to ``None`` is left out.
+        Or the table of :func:`sclabel.tl.harmonize`, or its CSV or Excel file, which renames each source on its own.
     source_key
         The column of ``obs`` that records each cell's source: its name, or its position in the list.
     layer

@@ -12,6 +12,7 @@ from sclabel.tl._evaluate import evaluate
 from sclabel.tl._fit import fit
 from sclabel.tl._gsea import gsea
 from sclabel.tl._gsva import gsva
+from sclabel.tl._harmonize import harmonize
 from sclabel.tl._metaneighbor import metaneighbor
 from sclabel.tl._ora import ora
 from sclabel.tl._project import project
@@ -37,6 +38,7 @@ __all__ = [
     "fit",
     "gsea",
     "gsva",
+    "harmonize",
     "metaneighbor",
     "ora",
     "project",

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sclabel._inputs.levels import LevelColumns
 from sclabel._inputs.pairing import Genes
 from sclabel._inputs.reference import LabelColumns, References
+from sclabel._labels.source_table import SourceRename
 from sclabel._model.model import Model
 from sclabel._util.typing import Orthologs
 from sclabel._workflows.classify import Method, Seed
@@ -16,6 +17,7 @@ def fit(
     labels: LabelColumns,
     *,
     method: Method = "default",
+    rename: SourceRename = None,
     genes: Genes = None,
     hierarchy: LevelColumns = None,
     basis: str | None = None,
@@ -56,6 +58,7 @@ def fit(
         reference,
         labels,
         method=method,
+        rename=rename,
         genes=genes,
         hierarchy=hierarchy,
         basis=basis,

@@ -8,6 +8,7 @@ from anndata import AnnData
 from sclabel._inputs.levels import LevelColumns
 from sclabel._inputs.pairing import Genes
 from sclabel._inputs.reference import LabelColumns, References
+from sclabel._labels.source_table import SourceRename
 from sclabel._model.model import Model
 from sclabel._util.typing import Orthologs
 from sclabel._workflows.classify import Method, Seed
@@ -21,6 +22,7 @@ def transfer(
     labels: LabelColumns | None = None,
     *,
     method: Method | None = None,
+    rename: SourceRename = None,
     genes: Genes = None,
     batch_key: str | Literal[False] | None = None,
     groupby: str | None = None,
@@ -54,6 +56,8 @@ def transfer(
         ``"default"``, ``"singler"``, ``"seurat"``, ``"cellid"``, ``"singlecellnet"``, ``"itclust"``, ``"signacx"`` or
         ``"logistic"``; an options class from :mod:`sclabel.methods`; or any scikit-learn classifier. Left
         out, it is ``"default"`` or a model's own.
+    rename
+        New names for the reference's labels: a mapping, or the table of :func:`harmonize` or its CSV or Excel file.
     genes
         A number of genes to choose from the reference by Pearson residuals, or a list of genes. By default the method
         chooses among all shared genes.
@@ -102,6 +106,7 @@ def transfer(
         reference,
         labels,
         method=method,
+        rename=rename,
         genes=genes,
         batch_key=batch_key,
         groupby=groupby,
