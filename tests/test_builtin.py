@@ -114,6 +114,35 @@ def test_states_are_noted_and_two_lineages_are_a_doublet():
     assert labels.loc["Hepatocyte + Plasma cell", "confidence"] <= 0.5
 
 
+def test_coarsen_climbs_the_tree():
+    adata = cells(["Beta cell", "Delta cell", "Pancreatic acinar cell", "B cell"], n_each=10)
+    assert names(adata)["Delta cell"] == "Delta cell"
+    before = sl.get.labels(adata, "annotate").loc["Delta cell", "confidence"]
+    sl.tl.coarsen(adata, "annotate")
+    assert list(adata.obs["coarsen_ontology_id"]) == list(adata.obs["annotate_ontology_id"])
+    sl.tl.coarsen(adata, "annotate", min_confidence=before + 1e-3)
+    after = sl.get.labels(adata, "coarsen").loc["Delta cell"]
+    assert after["label"] in ("Islet cell", "Epithelial cell")
+    assert before < after["confidence"] < 1
+
+
+def test_a_panel_without_the_subtypes_markers_gives_their_parent():
+    adata = cells(["Beta cell", "Alpha cell", "Pancreatic acinar cell", "B cell"], n_each=10)
+    subtypes = [kind for kind in tables.cell_types() if kind.parent == "Islet cell" and kind.name != "Beta cell"]
+    panel = adata[:, ~adata.var_names.isin([gene for kind in subtypes for gene in kind.positive])].copy()
+    found = names(panel)
+    assert (found["Alpha cell"], found["Beta cell"]) == ("Islet cell", "Beta cell")
+
+
+def test_one_abundant_gene_names_no_cluster():
+    table = profiles(["Hepatocyte", "NK cell", "Cholangiocyte"])
+    table.loc["stray"] = table.min()
+    table.loc["stray", "IGKC"] = 100
+    adata = ad.AnnData(100 * table)
+    sl.tl.annotate(adata)
+    assert adata.obs.loc["stray", ["annotate", "annotate_status"]].tolist() == ["Unknown", "novel"]
+
+
 def test_clusters_can_be_named_without_storing(liver):
     table = name_with_builtin(liver, obs_groups(liver, "truth", "groupby")).table()
     assert list(table["label"]) == list(table.index)
@@ -154,6 +183,7 @@ def test_markers_of_a_tissue_keep_the_types_of_every_tissue():
     markers = sl.datasets.markers("gut", "Mus musculus")
     assert {"Paneth cell", "B cell", "Fibroblast"} <= set(markers)
     assert "Hepatocyte" not in markers
+    assert markers.parents["Paneth cell"] == "Intestinal epithelial cell"
     assert "Cd3e" in markers["Regulatory T cell"]
 
 

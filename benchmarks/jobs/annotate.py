@@ -35,6 +35,18 @@ def many_clusters(inputs: Inputs) -> Race:
     return Race(lambda: sl.tl.annotate(adata, sets, groupby="cluster"), {})
 
 
+@job("`annotate`: 29 clusters, built-in types")
+def builtin_clusters(inputs: Inputs) -> Race:
+    adata = inputs.clusters()
+    return Race(lambda: sl.tl.annotate(adata), {})
+
+
+@job("`annotate`: 100,000 cells, built-in types")
+def builtin_cells(inputs: Inputs) -> Race:
+    adata = inputs.cells(100_000)
+    return Race(lambda: sl.tl.annotate(adata), {})
+
+
 @job("`annotate`: 29 clusters, 10,000 sets")
 def whole_database(inputs: Inputs) -> Race:
     adata = inputs.clusters()

@@ -1,6 +1,7 @@
 """Climbing a hierarchy from each row's best type until the summed confidence suffices."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from anndata import AnnData
 
 from sclabel._labels.columns import Groups
 from sclabel._labels.hierarchy import CELL_ONTOLOGY, Hierarchy, HierarchyLike, read_hierarchy
+from sclabel._markers.builtin.tables import cell_types
 from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._results.chances import ROUNDING, USUAL_CONFIDENCE, type_chances
 from sclabel._results.keys import check_key
@@ -26,12 +28,15 @@ def run_coarsen(
     result = read_result(adata, key)
     if "coarsen" in (result.method, adata.uns[key].get("reviewed_method")):
         raise ValueError(f"{key!r} is already coarsened. Start from the result that it was made from.")
-    if hierarchy is None:
-        hierarchy = _own_hierarchy(adata.uns[key], result.types)
-    calls, names = coarsen_calls(result.calls, result.types, read_hierarchy(hierarchy, result.types), min_confidence)
+    calls, own, terms = result.calls, _own_hierarchy(adata.uns[key], result.types), None
+    if "parents" in adata.uns[key]:
+        calls = _without_finer_rivals(calls, result.types, read_hierarchy(own, result.types))
+        terms = {kind.name: kind.ontology_id for kind in cell_types()} if hierarchy is None else None
+    hierarchy = own if hierarchy is None else hierarchy
+    calls, names = coarsen_calls(calls, result.types, read_hierarchy(hierarchy, result.types), min_confidence)
     info = {"method": "coarsen", "params": {"key": key, "min_confidence": min_confidence}, "groupby": result.groupby}
     groups = None if result.groupby is None else Groups(result.rows, list(result.index))
-    write_result(adata, key_added, Result(calls, names, info, groups, result.too_few_genes, result.edits))
+    write_result(adata, key_added, Result(calls, names, info, groups, result.too_few_genes, result.edits, terms))
 
 
 def _own_hierarchy(entry: Mapping[str, Any], types: list[str]) -> HierarchyLike:
@@ -40,6 +45,12 @@ def _own_hierarchy(entry: Mapping[str, Any], types: list[str]) -> HierarchyLike:
         return CELL_ONTOLOGY
     present = dict(zip(entry["types"], types, strict=True))
     return {name: present.get(parent, parent) or None for name, parent in zip(types, entry["parents"], strict=True)}
+
+
+def _without_finer_rivals(calls: Calls, types: list[str], hierarchy: Hierarchy) -> Calls:
+    """Give the best type's subtypes no share of the doubt, since a built-in type's confidence includes them."""
+    finer = hierarchy.within(types, types) & ~np.eye(len(types), dtype=bool)
+    return replace(calls, scores=np.where(finer.T[calls.best], 0, calls.scores))
 
 
 def coarsen_calls(

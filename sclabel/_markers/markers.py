@@ -38,6 +38,8 @@ class Markers(Mapping[str, list[str]]):
     weights
         For each type, the weights of some or all of those genes; the others weigh 1.
         A gene of weight 0 is left out, and one below 0 is a negative marker.
+    parents
+        For some or all types, the broader type that each is a kind of.
 
     Examples
     --------
@@ -52,6 +54,8 @@ class Markers(Mapping[str, list[str]]):
         positive: Mapping[Any, Iterable[str]],
         negative: Mapping[Any, Iterable[str]] | None = None,
         weights: Mapping[Any, Mapping[str, float]] | None = None,
+        *,
+        parents: Mapping[str, str] | None = None,
     ) -> None:
         expressed, absent, given = _by_name(positive), _by_name(negative or {}), _by_name(weights or {})
         names = expressed | absent
@@ -62,6 +66,7 @@ class Markers(Mapping[str, list[str]]):
             name: _signed(name, expressed.get(name, ()), absent.get(name, ()), given.get(name, {})) for name in names
         }
         self._signature: pd.DataFrame | None = None
+        self._parents = dict(parents or {})
 
     @classmethod
     def from_signature(cls, signature: pd.DataFrame, members: Mapping[Any, Iterable[str]] | None = None) -> Self:
@@ -86,6 +91,11 @@ class Markers(Mapping[str, list[str]]):
     def weights(self) -> Mapping[str, Mapping[str, float]]:
         """Every type's genes with their weights: 1 unless given, and below 0 for a negative marker."""
         return {name: dict(genes) for name, genes in self._weights.items()}
+
+    @property
+    def parents(self) -> Mapping[str, str]:
+        """The broader type of each type that was given one: a hierarchy, as :func:`sclabel.tl.coarsen` takes it."""
+        return dict(self._parents)
 
     @property
     def signature(self) -> pd.DataFrame | None:

@@ -10,6 +10,8 @@ from sclabel._markers.markers import Markers
 def markers(tissue: str | Sequence[str] | None = None, species: str = "human") -> Markers:
     """Return the built-in cell types, to read or to edit. Each has its own markers first, and then its ancestors'.
 
+    The result's ``parents`` is their hierarchy. It also has groups without markers, such as "Immune cell".
+
     Parameters
     ----------
     tissue
@@ -25,9 +27,7 @@ def markers(tissue: str | Sequence[str] | None = None, species: str = "human") -
     ['Sst', 'Hhex']
     """
     chosen, tissues = read_species(species), tissue_names() if tissue is None else read_tissues(tissue)
-    every = inherited_markers(chosen)
-    names, negative = (
-        [kind.name for kind in cell_types(chosen) if kind.positive and kind.is_in(tissues)],
-        every.negative,
-    )
-    return Markers({name: every[name] for name in names}, {name: negative[name] for name in names})
+    types, every = [kind for kind in cell_types(chosen) if kind.is_in(tissues)], inherited_markers(chosen)
+    names, negative = [kind.name for kind in types if kind.positive], every.negative
+    parents = {kind.name: kind.parent for kind in types if kind.parent}
+    return Markers({name: every[name] for name in names}, {name: negative[name] for name in names}, parents=parents)

@@ -15,7 +15,8 @@ _SUREST = 0.999
 
 def confidence(chance: Floats, measured: Floats, parameters: Parameters) -> Floats:
     """Return how often a name is right, from the chance of its subtree and its type's `Tree.measured`."""
-    log_odds = parameters.confidence_slope * logit(chance.clip(1 - _SUREST, _SUREST)) + parameters.confidence_offset
+    slope = parameters.confidence_slope * measured**parameters.confidence_panel_power
+    log_odds = slope * logit(chance.clip(1 - _SUREST, _SUREST)) + parameters.confidence_offset
     return np.where(chance > 0.5, expit(log_odds + parameters.confidence_panel * np.log(measured)), chance)
 
 

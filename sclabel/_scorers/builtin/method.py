@@ -40,11 +40,12 @@ class Genes:
     def of(species: Species, found: Mapping[str, int], n_genes: int) -> "Genes":
         """Build the tree on the genes that were `found`, by symbol, among the matrix's `n_genes` columns."""
         types, states = cell_types(species), state_genes(species)
-        used = {gene for kind in types for gene in kind.positive + kind.negative}.union(*states.values())
+        in_any_state = set().union(*states.values())
+        used = {gene for kind in types for gene in kind.positive + kind.negative} | in_any_state
         symbols = sorted(used & set(found))
         of_states = {state: np.flatnonzero(np.isin(symbols, genes)) for state, genes in states.items()}
         columns = np.array([found[symbol] for symbol in symbols], dtype=np.intp)
-        return Genes(Tree.over(types, symbols, n_genes), columns, of_states)
+        return Genes(Tree.over(types, symbols, in_any_state, n_genes), columns, of_states)
 
 
 @dataclass(frozen=True)

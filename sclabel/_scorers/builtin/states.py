@@ -23,7 +23,8 @@ MITOCHONDRIAL_SHARE, QUALITY_FOLD = 0.2, 2.0
 def second_lineages(means: Floats, chances: Floats, tree: Tree, parameters: Parameters) -> Ints:
     """Return the other lineage of each profile that is a doublet, and `NO_TYPE` for the rest.
 
-    Both lineages must be in the query on their own, so a type that always shows genes of another is no doublet.
+    Both lineages must be in the query on their own, so a type that always shows genes of another is no doublet. A
+    mixture has all of the second lineage's markers and a maturing cell only some, so their lower quartile counts.
     """
     lineages = np.flatnonzero(tree.marked & (tree.above == NO_TYPE))
     reached = (chances @ tree.paths)[:, lineages]
@@ -35,7 +36,7 @@ def second_lineages(means: Floats, chances: Floats, tree: Tree, parameters: Para
         usual = np.median(markers[own != at], axis=0) if (own != at).any() else pure
         on = pure > parameters.unit + SPECIFIC_FOLD * usual
         if on.sum() >= MIN_MARKERS:
-            shares[:, at] = np.median(markers[:, on] / pure[on], axis=1)
+            shares[:, at] = np.quantile(markers[:, on] / pure[on], 0.25, axis=1)
     for at in np.unique(own):
         shares[own == at] -= np.quantile(shares[own == at], 0.5, axis=0, method="lower")
     shares[np.arange(len(own)), own] = 0

@@ -11,6 +11,8 @@ from sclabel._markers.builtin.tables import CellType, tissue_names
 from sclabel._results.calls import NO_TYPE
 from sclabel._util.typing import Bools, Floats, Ints
 
+FEWEST_MARKERS = 3
+"""Of a type and its ancestors together. Two must be its own."""
 TRANSCRIPTOME = 15_000
 """About the number of genes that a whole transcriptome keeps once the undetected ones are removed."""
 
@@ -32,11 +34,13 @@ class Tree:
     """From 0 for a panel, whose lacking genes may be on, to 1 for a transcriptome, whose lacking genes are off."""
     complete: Bools
     """Whether every cell of a type is of one of its subtypes."""
+    by_state: Bools
+    """Whether a type is marked mostly by the genes of a state, such as cycling, which any lineage can be in."""
     tissues: Bools
     """Tissues x types."""
 
     @staticmethod
-    def over(types: Sequence[CellType], symbols: Sequence[str], n_query_genes: int) -> "Tree":
+    def over(types: Sequence[CellType], symbols: Sequence[str], of_states: set[str], n_query_genes: int) -> "Tree":
         """Build the tree on the markers in `symbols`, which are some of the query's `n_query_genes`."""
         columns = {symbol: at for at, symbol in enumerate(symbols)}
         rows = {None: NO_TYPE} | {kind.name: at for at, kind in enumerate(types)}
@@ -54,6 +58,7 @@ class Tree:
             lacking=np.array([sum(gene not in columns for gene in kind.positive) for kind in types]),
             wholeness=min(n_query_genes / TRANSCRIPTOME, 1),
             complete=np.array([kind.subtypes_complete for kind in types]),
+            by_state=np.array([2 * len(of_states.intersection(kind.positive)) > len(kind.positive) for kind in types]),
             tissues=np.array([[kind.is_in([tissue]) for kind in types] for tissue in tissue_names()]),
         )
 
@@ -71,6 +76,23 @@ class Tree:
         """The share of the positive markers of each type and its ancestors that the query has."""
         sizes = np.diff(self.positive.indptr)
         return np.asarray((self.paths @ sizes + 1) / (self.paths @ (sizes + self.lacking) + 1))
+
+    @cached_property
+    def nameable(self) -> Bools:
+        """Whether the query has enough of each type's markers to tell it from types whose markers it lacks."""
+        sizes = np.diff(self.positive.indptr)
+        return self.marked & (self.paths @ sizes >= FEWEST_MARKERS) & ((sizes > 1) | (self.lacking == 0))
+
+    @cached_property
+    def leads_to_name(self) -> Bools:
+        """Whether a marked type, or one of its subtypes, is `nameable`."""
+        return self.marked & (self.nameable @ self.paths > 0)
+
+    @cached_property
+    def completeness(self) -> Floats:
+        """For a complete type, the share of its subtypes that the query's genes can show. Otherwise 0."""
+        seen, listed = ((self.choices @ types)[:-1] for types in (self.marked, self.marked | (self.lacking > 0)))
+        return self.complete * seen / np.maximum(listed, 1)
 
     @cached_property
     def above(self) -> Ints:
