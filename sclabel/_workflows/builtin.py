@@ -106,8 +106,12 @@ def name_with_builtin(
             calls = without_empty(calls, weighed.rows)
             pieces.append((rows, calls if len(own) == len(calls.best) else calls.take(own)))
             states[rows] = of_block[own]
-    tissues = [tissue_names()[at] for _, _, weighed in parts for at in weighed.naming.tissues]
-    return Named(in_rows(pieces, len(states)), kept, states, species, list(dict.fromkeys(tissues)), prepared)
+    calls = in_rows(pieces, len(states))
+    tissues = list(dict.fromkeys(tissue_names()[at] for _, _, weighed in parts for at in weighed.naming.tissues))
+    if given is None:  # A tissue that no name came from was only a guess.
+        called = [cell_types(species)[at] for at in kept[np.unique(calls.best[~calls.abstains])]]
+        tissues = [tissue for tissue in tissues if any(tissue in kind.tissues for kind in called)]
+    return Named(calls, kept, states, species, tissues, prepared)
 
 
 def annotate_builtin(adata: AnnData, groupby: str | None, key: str, request: Request, mask_obs: MaskObs = None) -> None:
@@ -149,12 +153,12 @@ def _on_types(matched: MatchedSets, kept: Ints) -> MatchedSets:
 
 def _report(named: Named, request: Request) -> None:
     if request.species is None or request.tissue is None:
-        where = ", ".join(named.tissues) or "no organ's own types, as in blood or sorted immune cells"
+        where = ", ".join(named.tissues) or "not told by these cells, as is usual for blood"
         notify(f"Species: {named.species}. Tissue: {where}. If that is wrong, pass species= or tissue=.")
     record = named.prepared.record
     if record.block_genes[0] < _FEW_GENES:
         notify(
             f"{record.matrix} has {record.block_genes[0]:,} genes, of which the built-in types use "
-            f"{record.genes.n_matched:,}, so names are broader and less sure. If it was cut to variable genes, pass "
-            "layer='raw' or use the full data."
+            f"{record.genes.n_matched:,}, so more names are broad or Unknown. If it was cut to variable genes, pass "
+            "layer='raw' or use the full data. For a small panel, use a reference or markers of your own."
         )

@@ -55,12 +55,12 @@ class Parameters:
     """The share of that which the first tissue must add."""
     doublet_share: float = 0.2
     """The share of a second lineage's expression that makes a doublet."""
-    confidence_slope: float = 0.305
+    confidence_slope: float = 0.311
     """With the offset, maps a call's log odds to those of being right."""
-    confidence_offset: float = 1.24
-    confidence_panel: float = 0.755
+    confidence_offset: float = 1.23
+    confidence_panel: float = 0.725
     """What those log odds lose with the log share of the type's markers that were measured."""
-    confidence_panel_power: float = 0.103
+    confidence_panel_power: float = 0.116
     """The slope falls by this power of that share, since a rival may not have been measured."""
     least_confidence: float = 0.75
     """Below this, a broader name is given, or none."""

@@ -73,9 +73,11 @@ class Tree:
 
     @cached_property
     def measured(self) -> Floats:
-        """The share of the positive markers of each type and its ancestors that the query has."""
+        """The share of the markers of each type and its ancestors that the query has; of a mere group, its members'."""
         sizes = np.diff(self.positive.indptr)
-        return np.asarray((self.paths @ sizes + 1) / (self.paths @ (sizes + self.lacking) + 1))
+        listed = sizes + self.lacking
+        above, below = ((lines @ sizes + 1) / (lines @ listed + 1) for lines in (self.paths, self.paths.T))
+        return np.where(listed > 0, above, below)
 
     @cached_property
     def nameable(self) -> Bools:
