@@ -2,6 +2,8 @@
 
     python benchmarks/maps.py DATA CACHE
 
+With scanpy 1.11, ``ingest`` needs pynndescent 0.5.
+
 DATA is as for ``accuracy.py``. All methods place cells on the same UMAP, which is made from the genes that both sides
 have. CACHE keeps the maps and the peers' results, which take minutes. There are two tests:
 
