@@ -114,11 +114,14 @@ def _reason(row: Any, statuses: Ints, genes: CardGenes, *, whole: bool) -> str:
         AMBIGUOUS: f"could be more than one type, such as {rival}" if row.nearest else "give no sign of any type",
         NOVEL: "are like none of the known types" + f"; {row.nearest} is the nearest" * bool(row.nearest),
         TOO_FEW_GENES: "have too few genes to tell",
-        DOUBLET: "look like doublets: two cells in one droplet",
+        DOUBLET: "look like doublets, or two cells in one droplet",
     }
     cause = max(why, key=lambda status: statuses[status])
-    share = statuses[cause] / row.n_cells
-    unnamed = f"{'These cells' if share == 1 else f'{percent(share)} of the cells'} {why[cause]}."
+    n_unnamed = sum(statuses[status] for status in why)
+    who = "they" if statuses[cause] == n_unnamed else "most" if 2 * statuses[cause] > n_unnamed else "many"
+    unnamed = f"{percent(row.unknown)} of its cells got no name: {who} {why[cause]}."
+    if statuses[cause] == row.n_cells:
+        unnamed = f"These cells {why[cause]}."
     if row.label == UNKNOWN:
         sentences = [unnamed]
     elif row.edited:

@@ -47,6 +47,8 @@ class GeneJudge:
         supporting = own[raised[own]] if raised[own].any() else own[high[own]]
         lists = {"supporting": self._genes[supporting], "missing": self._genes[own[low[own]]]}
         if verdicts is not None:
+            # A trace of a negative marker is in most clusters, from ambient RNA.
+            verdicts = verdicts[(verdicts["verdict"] != "contradicting") | (verdicts["detection"] >= _LEAST_DETECTION)]
             lists = {kind: verdicts["gene"][verdicts["verdict"] == kind] for kind in (*lists, "contradicting")}
         raised &= self._stats.detection[cluster] >= _LEAST_DETECTION
         lists["of_runner_up"] = self._genes[others[raised[others] & ~np.isin(others, own)]]

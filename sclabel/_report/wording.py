@@ -8,6 +8,7 @@ import numpy as np
 from sclabel._labels.columns import obs_column
 from sclabel._report.subject import Subject
 from sclabel._workflows import quality
+from sclabel._workflows.builtin import FEW_GENES, METHOD
 from sclabel._workflows.cluster import RUN
 
 _SOME, _MOST = 0.15, 0.5
@@ -56,7 +57,7 @@ def source_of(entry: Mapping[str, Any]) -> str:
     """Say where the names came from, or nothing if that is not recorded."""
     if "reference" in entry:
         return "from a labelled reference"
-    if entry.get("method") == "builtin":
+    if entry.get("method") == METHOD:
         return "from sclabel's built-in cell types"
     return "from marker genes" if "genes" in entry else ""
 
@@ -70,21 +71,23 @@ def judge_fit(subject: Subject) -> Verdict:
             return Verdict(
                 "bad", "The reference does not fit", _capitalised(entry["fit"]["problem"].split(": ", 1)[-1])
             )
-        text = f"{percent(share)} of the cells are like none of its {counted(len(entry['types']), 'type')}."
+        text = f"{percent(1 - share)} of the cells resemble one of its {counted(len(entry['types']), 'type')}."
         if share >= _SOME:
             return Verdict("warn", "The reference fits in part", f"{text} It may lack types that these data have.")
         return Verdict("good", "The reference fits", text)
-    if "genes" not in entry or "reference" in entry or entry["method"] not in ("default", "builtin"):
+    if "genes" not in entry or "reference" in entry or entry["method"] not in ("default", METHOD):
         return Verdict("none", "The fit was not tested", "A name may be only the nearest of the types on offer.")
     found, lost = entry["genes"]["n_matched"], entry["genes"]["n_lost"]
     unnamed = np.mean(labels.label.codes[subject.counted] < 0)
     text = f"{found:,} of the {found + lost:,} marker genes were measured."
     what = "The markers"
-    if entry["method"] == "builtin":
-        what, text = "The built-in types", _tissue(entry)
+    lacks_genes = lost > found
+    if entry["method"] == METHOD:  # Most of their genes are of other tissues, and need not be there.
+        what, text, lacks_genes = "The built-in types", _tissue(entry), entry["block_genes"][0] < FEW_GENES
+        text += f" With only {entry['block_genes'][0]:,} genes, names are less sure." * int(lacks_genes)
     if unnamed > _MOST:
         return Verdict("bad", f"{what} do not fit", f"{text} Most cells match no one type.")
-    if unnamed >= _SOME or (lost > found and entry["method"] != "builtin"):
+    if unnamed >= _SOME or lacks_genes:
         return Verdict("warn", f"{what} fit in part", text)
     return Verdict("good", f"{what} fit", text)
 
@@ -105,10 +108,8 @@ def input_notes(subject: Subject) -> list[str]:
         notes.append(f"Left {counted(n_shallow, 'cell')} unnamed for having too few genes.")
     if quality.QUALITY in adata.obs.columns:
         flags = obs_column(adata, quality.QUALITY, "key").value_counts()
-        notes.append(
-            f"Flagged {counted(flags.get('high_mito', 0), 'cell')} for much mitochondrial RNA and "
-            f"{flags.get('low_genes', 0):,} for few genes. They were kept and labelled."
-        )
+        mito = f" and {flags.get('high_mito', 0):,} for much mitochondrial RNA" * ("pct_counts_mt" in adata.obs.columns)
+        notes.append(f"Flagged {counted(flags.get('low_genes', 0), 'cell')} for few genes{mito}, and dropped none.")
     if entry.get("n_non_rna"):
         notes.append(f"Left out {counted(entry['n_non_rna'], 'feature')} other than RNA, such as antibodies.")
     if len(blocks := entry.get("block_cells", ())) > 1:
@@ -165,7 +166,7 @@ def methods(subject: Subject, *, has_terms: bool) -> tuple[str, list[str]]:
         said.append(f"They were embedded with UMAP ({cite('McInnes et al. 2018, arXiv:1802.03426')}).")
 
     method, versions = entry["method"], dict(entry.get("versions", {}))
-    how = f", using {_OTHERS.get(method, f'the method “{method}”')}" * (method != "builtin")
+    how = f", using {_OTHERS.get(method, f'the method “{method}”')}" * (method != METHOD)
     if method in _PUBLISHED:
         how = f", using its implementation of {_PUBLISHED[method][0]} ({cite(_PUBLISHED[method][1])})"
     source = source_of(entry)
@@ -173,7 +174,7 @@ def methods(subject: Subject, *, has_terms: bool) -> tuple[str, list[str]]:
         about = "; ".join(filter(None, [reference.get("description"), reference.get("citation")]))
         rows = counted(int(np.sum(reference["type_sizes"])), "profile" if reference.get("bulk") else "cell")
         source += f" of {rows} in {counted(len(entry['types']), 'type')}" + f" ({about})" * bool(about)
-    elif method == "builtin":
+    elif method == METHOD:
         source = f"from its built-in {entry['species']} marker genes" + _for_tissues(entry["tissues"])
     elif source:
         source += f" for {counted(len(entry['types']), 'type')}"

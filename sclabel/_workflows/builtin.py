@@ -30,7 +30,7 @@ from sclabel._workflows.classify import Seed, draw_seed
 from sclabel._workflows.selection import MaskObs, Selection
 
 METHOD = "builtin"
-_FEW_GENES = 5_000
+FEW_GENES = 5_000
 """Panels and selections of variable genes have fewer, and a transcriptome has more."""
 
 
@@ -156,7 +156,7 @@ def _report(named: Named, request: Request) -> None:
         where = ", ".join(named.tissues) or "not told by these cells, as is usual for blood"
         notify(f"Species: {named.species}. Tissue: {where}. If that is wrong, pass species= or tissue=.")
     record = named.prepared.record
-    if record.block_genes[0] < _FEW_GENES:
+    if record.block_genes[0] < FEW_GENES:
         notify(
             f"{record.matrix} has {record.block_genes[0]:,} genes, of which the built-in types use "
             f"{record.genes.n_matched:,}, so more names are broad or Unknown. If it was cut to variable genes, pass "
