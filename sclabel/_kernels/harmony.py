@@ -50,7 +50,7 @@ def harmony(components: Floats, samples: Ints, rng: np.random.Generator) -> Floa
         )
     for _ in range(_ROUNDS):
         weights = _shares(_likeness(points, centres))
-        observed = sum(by_sample(weights[block], samples[block]) for block in blocks)
+        observed = np.array([weights[rows].sum(axis=0) for rows in members])
         for _ in range(_UPDATES):
             centres = _unit(weights.T @ points)
             for block in blocks:

@@ -56,7 +56,7 @@ def layout(graph: csr_array, start: Floats, rng: np.random.Generator) -> Floats:
 
 
 @jit
-def _move(points: Floats, heads: Ints, tails: Ints, others: Ints, rate: float) -> None:
+def _move(points: Floats, heads: Ints, tails: Ints, others: Ints, rate: np.float32) -> None:
     """Pull the ends of each edge together, and push its head away from a few random cells."""
     a, b, limit = np.float32(A), np.float32(B), np.float32(_LARGEST_STEP)
     for edge in range(len(heads)):

@@ -55,7 +55,7 @@ def map_cells(subject: Subject, basis: str | None, cells: Cells | None) -> CellM
     if basis is not None:
         if np.ndim(obsm[basis]) != 2 or np.shape(obsm[basis])[1] < 2:
             raise ValueError(f"adata.obsm[{basis!r}] has fewer than two columns. Name another embedding as the basis.")
-        positions = np.asarray(obsm[basis])[:, :2].astype(np.float64)
+        positions: Floats = np.asarray(obsm[basis])[:, :2].astype(np.float64)
         rows = _choose(np.flatnonzero(subject.counted & np.isfinite(positions).all(axis=1)), groupings, _MOST_POINTS)
         positions = positions[rows]
     else:
@@ -89,7 +89,7 @@ def figure_of(cell_map: CellMap) -> Any:
 
     size = float(np.clip(230 / np.sqrt(cell_map.n_cells), 2.4, 8))
     source = models.ColumnDataSource(cell_map.columns, name="cells")
-    x_range, y_range = (models.Range1d(-0.04 * _EXTENT, 1.04 * _EXTENT) for _ in "xy")
+    x_range, y_range = (models.Range1d(start=-0.04 * _EXTENT, end=1.04 * _EXTENT) for _ in "xy")
     plot = models.Plot(x_range=x_range, y_range=y_range, name="map", sizing_mode="stretch_both", min_border=0)
     plot.update(toolbar_location=None, outline_line_color=None, background_fill_color=None, border_fill_color=None)
     plot.update(lod_threshold=10_000, lod_factor=4, context_menu=None)
@@ -104,7 +104,7 @@ def figure_of(cell_map: CellMap) -> Any:
     zoom = models.WheelZoomTool(modifiers={"ctrl": True})
     plot.add_tools(models.PanTool(), zoom, hover)
     plot.toolbar.active_scroll = zoom
-    return json_item(plot, "map")
+    return json_item(plot)
 
 
 def _choose(rows: Ints, groupings: list[Groups], most: int) -> Ints:

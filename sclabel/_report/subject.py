@@ -96,12 +96,12 @@ def find_subject(
 
     if groupby is None:
         used = [reviewed.get("groupby"), entry.get("groupby")]
-        groupby = next((name for name in used if name in adata.obs.columns), find_clusters(adata) or key)
+        groupby = _first_present(adata, used) or find_clusters(adata) or key
     clusters = obs_groups(adata, groupby, "groupby")
     check_few_types(f"groupby={groupby!r}", clusters.names)
     if sample_key is None:
         used = [origin.get("params", {}).get("batch_key"), origin.get("samples")]
-        sample_key = next((name for name in used if name in adata.obs.columns), find_sample_column(adata))
+        sample_key = _first_present(adata, used) or find_sample_column(adata)
     samples = obs_groups(adata, sample_key, "sample_key") if sample_key else None
     if samples is not None:
         check_few_types(f"sample_key={sample_key!r}", samples.names)
@@ -134,6 +134,10 @@ def find_clusters(adata: AnnData) -> str | None:
 def find_sample_column(adata: AnnData) -> str | None:
     """Return a column that is named as one of samples. Donors and patients are shown only when asked for."""
     return _column_like(adata, _SAMPLES)
+
+
+def _first_present(adata: AnnData, names: list[Any]) -> str | None:
+    return next((name for name in names if name in adata.obs.columns), None)
 
 
 def _column_like(adata: AnnData, patterns: tuple[str, ...]) -> str | None:

@@ -111,7 +111,7 @@ def _neighbours(components: Floats, n_threads: int) -> tuple[sparse.csr_array, s
     rows, distances = nearest(components, components, N_NEIGHBORS, n_threads)
     # Among copies of a cell, the cell itself need not come first.
     others = np.argsort(rows == np.arange(len(rows))[:, None], axis=1, kind="stable")[:, :-1]
-    rows, distances = (np.take_along_axis(table, others, axis=1) for table in (rows, distances))
+    rows, distances = np.take_along_axis(rows, others, axis=1), np.take_along_axis(distances, others, axis=1)
     return umap.neighbour_matrix(rows, distances), umap.connectivities(rows, distances)
 
 

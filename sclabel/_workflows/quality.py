@@ -44,7 +44,7 @@ def flag_cells(adata: AnnData, expression: Expression, samples: Ints) -> Bools:
     low_genes, high_mito = _is_high(-np.log1p(n_genes), peers), _is_high(percent, peers) & (percent > LEAST_MITO)
     codes = np.select([empty | (n_genes == 0), too_few, high_mito, low_genes], [4, 3, 1, 2], 0)
     adata.obs[QUALITY] = pd.Categorical.from_codes(codes, FLAGS)
-    measures = {"n_genes_by_counts": n_genes}
+    measures: dict[str, Ints | Floats] = {"n_genes_by_counts": n_genes}
     measures |= {"total_counts": totals} if expression.values.kind == "counts" else {}
     measures |= {"pct_counts_mt": percent} if is_mito.any() else {}
     for name, values in measures.items():

@@ -1,5 +1,5 @@
 // Colours the map that Bokeh draws, and moves it from buttons and keys.
-Bokeh.embed.embed_item(report.figure).then((views) => {
+Bokeh.embed.embed_item(report.figure, "map").then((views) => {
   const [view] = views.roots;
   const plot = view.model;
   const points = plot.document.get_model_by_name("points");
