@@ -1,6 +1,7 @@
 """A card for each cluster: its label, what speaks for and against it, and the reason in a sentence."""
 
 import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,9 +18,7 @@ from sclabel._report.subject import Subject
 from sclabel._report.wording import percent
 from sclabel._results.keys import AMBIGUOUS, DOUBLET, NOVEL, STATUSES, TOO_FEW_GENES, UNKNOWN
 from sclabel._results.read import StaleResultError, read_result
-from sclabel._util.messages import collect_messages
 from sclabel._util.typing import Bools, Floats, Ints
-from sclabel._workflows.builtin import METHOD, Request, name_with_builtin
 from sclabel._workflows.quality import QUALITY
 from sclabel.get import evidence, labels
 
@@ -54,8 +53,8 @@ class Card:
     genes: CardGenes
 
 
-def make_cards(subject: Subject, judge: GeneJudge | None, request: Request) -> list[Card]:
-    """Return the cards, doubtful ones first."""
+def make_cards(subject: Subject, judge: GeneJudge | None, suggest: Callable[[], list[str]]) -> list[Card]:
+    """Return the cards, doubtful ones first. `suggest` gives each cluster's built-in type, if one is unnamed."""
     clusters = subject.clusters
     table = summarise(clusters, subject.labels)[0]
     table["nearest"] = table["label"].where(table["label"] != UNKNOWN, table["best"])
@@ -66,7 +65,7 @@ def make_cards(subject: Subject, judge: GeneJudge | None, request: Request) -> l
     rivals = table["runner_up"].where((table["runner_up_share"] >= _RIVAL) | (table["label"] == UNKNOWN), "")
     table["edited"] = _shares(clusters, subject.is_edited) >= _MOST
     table["poor"] = _poor_shares(subject)
-    table["suggestion"] = _suggestions(subject, request) if judge and (table["label"] == UNKNOWN).any() else ""
+    table["suggestion"] = suggest() if (table["label"] == UNKNOWN).any() else ""
     genes = [
         judge.judge(at, row.nearest, rivals.iloc[at], verdicts.get((row.Index, row.nearest))) if judge else CardGenes()
         for at, row in enumerate(table.itertuples())
@@ -172,15 +171,6 @@ def _poor_shares(subject: Subject) -> Floats:
 def _shares(clusters: Groups, chosen: Bools) -> Floats:
     counts = cross_counts(clusters, Groups(chosen.astype(np.int64), ["others", "chosen"]))
     return counts[:, 1] / counts.sum(axis=1)
-
-
-def _suggestions(subject: Subject, request: Request) -> list[str]:
-    """Return each cluster's built-in type, unless those have had their say, or are not of this species."""
-    if subject.origin.get("method") != METHOD:
-        with contextlib.suppress(ValueError, KeyError), collect_messages(silent=True):
-            names = name_with_builtin(subject.adata, subject.clusters, request).table()["label"]
-            return list(names.replace(UNKNOWN, ""))
-    return [""] * len(subject.clusters.names)
 
 
 def _term_ids(subject: Subject) -> dict[str, str]:

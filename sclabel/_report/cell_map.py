@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sclabel._labels.columns import Groups
 from sclabel._matrix.cells import Cells
-from sclabel._report.subject import Subject
+from sclabel._report.subject import OF_EACH, Subject
 from sclabel._results.keys import has_labels
 from sclabel._util.messages import suggest
 from sclabel._util.typing import Floats, Ints
@@ -17,8 +16,6 @@ from sclabel._workflows.cluster import FEWEST_CELLS, draw_map
 
 _MOST_POINTS, _MOST_EMBEDDED = 30_000, 10_000
 """The cells that a browser draws at once, and those for which a map is computed where the data have none."""
-_OF_EACH = 150
-"""The cells that each label, cluster and sample keeps, as far as the points allow."""
 _BASES = ("X_umap", "X_umap_reference", "X_tsne", "spatial", "X_draw_graph_fa", "X_draw_graph_fr")
 _EXTENT = 10_000
 """Positions are whole numbers up to this."""
@@ -51,15 +48,14 @@ def map_cells(subject: Subject, basis: str | None, cells: Cells | None) -> CellM
         basis = next((name for name in (*_BASES, *others) if name in obsm), None)
     elif basis not in obsm:
         raise KeyError(f"basis={basis!r} is not in adata.obsm. {suggest(basis, obsm)}")
-    groupings = [groups for groups in (subject.types, subject.clusters, subject.samples) if groups is not None]
     if basis is not None:
         if np.ndim(obsm[basis]) != 2 or np.shape(obsm[basis])[1] < 2:
             raise ValueError(f"adata.obsm[{basis!r}] has fewer than two columns. Name another embedding as the basis.")
         positions: Floats = np.asarray(obsm[basis])[:, :2].astype(np.float64)
-        rows = _choose(np.flatnonzero(subject.counted & np.isfinite(positions).all(axis=1)), groupings, _MOST_POINTS)
+        rows = subject.sample(subject.counted & np.isfinite(positions).all(axis=1), _MOST_POINTS)
         positions = positions[rows]
     else:
-        rows = _choose(np.flatnonzero(~subject.labels.too_few_genes), groupings, _MOST_EMBEDDED)
+        rows = subject.sample(~subject.labels.too_few_genes, _MOST_EMBEDDED)
         if cells is None or len(rows) < FEWEST_CELLS:
             return None
         positions = draw_map(cells.take(rows))
@@ -76,7 +72,7 @@ def map_cells(subject: Subject, basis: str | None, cells: Cells | None) -> CellM
     if subject.samples is not None:
         columns["sample"] = subject.samples.codes[rows]
     # A random order hides the rows' own, and lets no sample cover another. Rare labels go on top.
-    is_rare = np.bincount(columns["label"])[columns["label"]] <= _OF_EACH
+    is_rare = np.bincount(columns["label"])[columns["label"]] <= OF_EACH
     order = np.lexsort((rng.random(len(rows)), is_rare))
     whole = {name: np.rint(values[order]).astype(np.int16) for name, values in columns.items()}
     return CellMap(basis, whole, _centres(whole, subject.clusters.names))
@@ -105,15 +101,6 @@ def figure_of(cell_map: CellMap) -> Any:
     plot.add_tools(models.PanTool(), zoom, hover)
     plot.toolbar.active_scroll = zoom
     return json_item(plot)
-
-
-def _choose(rows: Ints, groupings: list[Groups], most: int) -> Ints:
-    """Return up to `most` ascending rows: first some of each group, however rare, and then any."""
-    if len(rows) <= most:
-        return rows
-    rows = np.random.default_rng(0).permutation(rows)
-    ranks = np.min([pd.Series(codes[rows]).groupby(codes[rows]).cumcount() for codes, _ in groupings], axis=0)
-    return np.sort(rows[np.argsort(np.minimum(ranks, _OF_EACH), kind="stable")[:most]])
 
 
 def _centres(columns: dict[str, Ints], names: list[str]) -> pd.DataFrame:

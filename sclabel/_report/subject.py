@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from sclabel._evaluation.truth import check_few_types
@@ -30,6 +31,8 @@ from sclabel._results.read import read_entry
 from sclabel._util.messages import notify, quoted
 from sclabel._util.typing import Bools, Ints
 
+OF_EACH = 150
+"""The cells that each label, cluster and sample keeps in a sample of cells, as far as its size allows."""
 _CLUSTERS = (
     r"leiden|louvain|seurat_clusters|clusters?|graphclust",
     r"(leiden|louvain)[_.]?(r|res|resolution)?[_.]?[\d._]+|\w+_snn_res\.[\d.]+",
@@ -63,6 +66,15 @@ class Subject:
     def has_clusters(self) -> bool:
         """Whether the cards are of clusters, rather than of labels."""
         return self.groupby != self.key
+
+    def sample(self, among: Bools, most: int) -> Ints:
+        """Return up to `most` ascending rows: first some of each label, cluster and sample, and then any."""
+        if len(rows := np.flatnonzero(among)) <= most:
+            return rows
+        rows = np.random.default_rng(0).permutation(rows)
+        columns = [pd.Series(groups.codes[rows]) for groups in (self.types, self.clusters, self.samples) if groups]
+        ranks = np.min([codes.groupby(codes).cumcount() for codes in columns], axis=0)
+        return np.sort(rows[np.argsort(np.minimum(ranks, OF_EACH), kind="stable")[:most]])
 
     @functools.cached_property
     def is_edited(self) -> Bools:

@@ -9,25 +9,20 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from sclabel._curation.marker_dots import MarkerDots, gene_symbols, marker_dots, open_as_labelled, stored_genes
-from sclabel._kernels.group_stats import group_stats
 from sclabel._labels.columns import MISSING, Groups
 from sclabel._labels.groups import cross_counts
-from sclabel._matrix.cells import Cells
 from sclabel._report import wording
 from sclabel._report.cards import make_cards
 from sclabel._report.cell_map import CellMap, figure_of, map_cells
 from sclabel._report.colors import distinct_colors
-from sclabel._report.genes import GeneJudge
+from sclabel._report.expression import MOST_ROWS, look_at_genes
 from sclabel._report.subject import Subject, find_subject
 from sclabel._results.colors import UNKNOWN_COLOR
 from sclabel._results.fingerprint import clustering_fingerprint
-from sclabel._results.keys import UNKNOWN, has_labels
+from sclabel._results.keys import has_labels
 from sclabel._util.files import check_destination, replacing
-from sclabel._util.messages import collect_messages, warn
 from sclabel._util.options import check_choice
 from sclabel._version import __version__
-from sclabel._workflows.builtin import Request
 
 _STATUSES = {
     "Named": "#56b4e9",
@@ -37,10 +32,6 @@ _STATUSES = {
     "Doublets": "#1c2430",
 }
 """In the order of ``STATUSES``."""
-_DOT_COLUMNS, _MOST_GENES = 44, 5
-"""The genes that fit across the page, and the most for one label."""
-_MOST_ROWS = 120
-"""Of the dot plot and of the samples' table, which grow with the product of their sides."""
 
 
 def write_report(
@@ -101,9 +92,8 @@ def gather(
     subject: Subject, *, title: str | None, basis: str | None = None, layer: str | None = None, n_jobs: int | None
 ) -> dict[str, Any]:
     """Return the template's variables."""
-    request = Request(layer=layer or subject.origin.get("params", {}).get("layer"), n_jobs=n_jobs)
-    cells, judge, dots = _look_at_genes(subject, layer, n_jobs)
-    cards, cell_map = make_cards(subject, judge, request), map_cells(subject, basis, cells)
+    genes = look_at_genes(subject, layer, n_jobs)
+    cards, cell_map = make_cards(subject, genes.judge, genes.suggest), map_cells(subject, basis, genes.cells)
     legends = {"label": _legend(subject.types, subject, subject.colors)}
     if has_labels(subject.adata, subject.key):
         legends["status"] = _legend(Groups(subject.status, list(_STATUSES)), subject, _STATUSES)
@@ -125,9 +115,9 @@ def gather(
         "cards": cards,
         "clusters_of": {label: list(own.index) for label, own in label_of.groupby(label_of)},
         "map": cell_map,
-        "dots": dots,
+        "dots": genes.dots,
         "composition": _composition(subject),
-        "notes": wording.input_notes(subject),
+        "notes": wording.input_notes(subject) + genes.notes,
         "methods": paragraph,
         "works": works,
         "data": data | _map_data(subject, cell_map, legends),
@@ -160,44 +150,6 @@ def holds_report(path: Path) -> bool:
         return b'<meta name="generator" content="sclabel ' in file.read(1024)
 
 
-def _look_at_genes(
-    subject: Subject, layer: str | None, n_jobs: int | None
-) -> tuple[Cells | None, GeneJudge | None, MarkerDots | None]:
-    """Return the expression, the clusters' genes and the dot plot, as far as the data allow."""
-    adata, key, clusters = subject.adata, subject.key, subject.clusters
-    cells = judge = dots = None
-    try:
-        with collect_messages(silent=True):  # The labelling has said which matrix it chose.
-            expression = open_as_labelled(adata, subject.origin, layer, n_jobs)
-            symbols = gene_symbols(expression.var)
-            cells = expression.cells(symbols, sort=True)
-            stats = group_stats(cells.on("log"), clusters.codes, len(clusters.names))
-            markers = stored_genes(adata, key, expression, symbols, None) if "evidence" in subject.entry else {}
-            judge = GeneJudge(stats, cells.genes, markers)
-            if subject.labels.label.names or subject.labels.novel.any():
-                n_genes = int(np.clip(_DOT_COLUMNS // max(len(subject.labels.label.names), 1), 1, _MOST_GENES))
-                dots = marker_dots(adata, key, n_genes=n_genes, layer=layer, n_jobs=n_jobs)
-                judge.markers = dots.genes | markers  # Without evidence, the genes that set each label apart stand in.
-    except ValueError as error:
-        if layer is not None:
-            raise
-        warn(f"The report has no {'dot plot' if judge else 'genes'}. {error}")
-    return cells, judge, dots and _largest_rows(dots, subject)
-
-
-def _largest_rows(dots: MarkerDots, subject: Subject) -> MarkerDots:
-    """Put the rows in the legend's order, and scale each gene's means to its highest."""
-    rows = dots.sizes.index
-    named = [name for name in subject.types.names[:-1] if name in rows][:_MOST_ROWS]
-    order = named + [name for name in rows if name not in subject.types.names[:-1]][:_MOST_ROWS]
-    if not subject.counted.all() and UNKNOWN in order:  # That row would be one of empty droplets.
-        order.remove(UNKNOWN)
-    genes = {name: dots.genes[name] for name in order if name in dots.genes}
-    shown = [gene for own in genes.values() for gene in own]
-    means = dots.means.loc[order, shown]
-    return MarkerDots(means / means.max().clip(lower=1e-9), dots.detection.loc[order, shown], dots.sizes[order], genes)
-
-
 def _legend(groups: Groups, subject: Subject, colors: dict[str, str]) -> list[dict[str, Any]]:
     codes = groups.codes[subject.counted]
     counts = np.bincount(codes[codes != MISSING], minlength=len(groups.names))
@@ -210,9 +162,9 @@ def _composition(subject: Subject) -> pd.DataFrame | None:
         return None
     samples = Groups(np.where(subject.counted, subject.samples.codes, MISSING), subject.samples.names)
     table = pd.DataFrame(cross_counts(samples, subject.types)[:, :-1], samples.names, subject.types.names)
-    table = table[table.sum(axis=1).rank(ascending=False, method="first") <= _MOST_ROWS]
-    if len(rarest := table.columns[_MOST_ROWS:-1]):
-        table.insert(_MOST_ROWS, f"{len(rarest):,} rarer types", table[rarest].sum(axis=1))
+    table = table[table.sum(axis=1).rank(ascending=False, method="first") <= MOST_ROWS]
+    if len(rarest := table.columns[MOST_ROWS:-1]):
+        table.insert(MOST_ROWS, f"{len(rarest):,} rarer types", table[rarest].sum(axis=1))
     return table.drop(columns=rarest).loc[table.any(axis=1), table.any()]
 
 

@@ -7,7 +7,7 @@ import pytest
 import synthetic
 
 import sclabel as sl
-from sclabel._report import cell_map
+from sclabel._report import cell_map, expression
 from sclabel._report.subject import find_subject
 from sclabel._report.write import gather
 
@@ -83,6 +83,19 @@ def test_a_sampled_map_keeps_rare_types(monkeypatch):
     drawn = cell_map.map_cells(find_subject(adata, "label", "label", None), None, None)
     assert np.bincount(drawn.columns["label"]).tolist() == [397, 3]
     assert drawn.columns["label"][-3:].all()
+
+
+def test_the_genes_of_large_data_come_from_a_sample(monkeypatch):
+    adata = synthetic.counts(60)
+    adata.layers["counts"], adata.X = adata.X, None
+    sl.tl.transfer(adata, synthetic.counts(seed=1), "cell_type", layer="counts")
+    monkeypatch.setattr(expression, "_MOST_CELLS", 90)
+    page = variables(adata)
+    assert page["dots"].sizes.sum() == 90
+    assert "a sample of 90 cells" in page["notes"][-1]
+    for card in page["cards"]:
+        assert card.n_cells == 30
+        assert {synthetic.GENES.index(gene) // 40 for gene in card.genes.supporting} == {int(card.cluster) % 3}
 
 
 def test_another_tools_labels_without_usable_expression(tmp_path):
