@@ -51,7 +51,7 @@ def look_at_genes(subject: Subject, layer: str | None, n_jobs: int | None) -> Ge
             found.cells = expression.cells()
             request = Request(layer=layer or subject.origin.get("params", {}).get("layer"), n_jobs=n_jobs)
             if adata.n_obs > _MOST_CELLS:
-                rows = subject.sample(subject.counted, _MOST_CELLS)
+                rows = subject.sample(subject.counted | (clusters.codes >= 0), _MOST_CELLS)
                 adata, clusters = _in_rows(subject, expression, rows), Groups(clusters.codes[rows], clusters.names)
                 request = Request(n_jobs=n_jobs)
                 expression = open_as_labelled(adata, {}, None, n_jobs)
