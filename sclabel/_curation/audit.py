@@ -31,6 +31,8 @@ _ROUNDS = 2
 _TRAINING_CELLS, _TRAINING_VALUES = 20_000, 20_000_000
 _CALIBRATION_SCORES = 300_000
 """Cells x types. Four numbers are fitted to them."""
+_TAIL = 4.0
+"""Beyond this many deviations, evidence grows with their square, so that types that overlap excuse no gross mistake."""
 _MOST_OF_A_TYPE = 0.8
 """A type with more than this share of its cells in one fold of batches cannot be learnt from the others."""
 
@@ -139,13 +141,13 @@ def _weigh(judges: list[_Judge], reference: Reference, folds: Ints, rng: np.rand
 
 
 def _leads(judges: list[_Judge], block: csr_array, folds: Ints) -> Floats:
-    """Return by how many deviations each type leads the cell's best, which is 0 or less."""
+    """Return the evidence for each type, 0 or less, from the deviations by which it trails the cell's best."""
     leads = np.empty((len(folds), len(judges[0].rule.offsets)), np.float32)
     for fold, rows in rows_by_batch(folds).items():
         markers, rule = judges[fold]
         scores = rule.scores(roots(block[rows][:, markers]))
         leads[rows] = (scores - scores.max(axis=1, keepdims=True)) / np.sqrt(rule.gaps.clip(1))[scores.argmax(axis=1)]
-    return leads
+    return leads - leads**2 / _TAIL
 
 
 def _fit_noise(leads: Floats, labels: Ints, sizes: Ints) -> _Noise:
