@@ -21,7 +21,7 @@ _UNRELATED = 0.15
 """Correlation of the genes' means in query and reference. Housekeeping genes put even two tissues above it."""
 _FEW_GENES = 200
 LEAST_MARKER_LIKENESS = 0.27
-"""Of cells with the type that a CellTypist model gives them. ``benchmarks/celltypist_models.py`` fits it."""
+"""Of cells with the type that a CellTypist model gives them. ``benchmarks/celltypist_models.py`` measures it."""
 
 
 def fit_of_calls(calls: Calls, state: State, cells: Cells) -> ReferenceFit:
