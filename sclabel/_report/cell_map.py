@@ -21,6 +21,8 @@ _EXTENT = 10_000
 """Positions are whole numbers up to this."""
 _MOST_NAMED, _LONGEST_NAME = 60, 8
 """More clusters, or longer names, would cover the map."""
+_SMALL, _LIFT = 0.03, 300
+"""A name would hide a cluster with a smaller share of the points, so it goes this far above."""
 
 
 @dataclass(frozen=True)
@@ -110,5 +112,6 @@ def _centres(columns: dict[str, Ints], names: list[str]) -> pd.DataFrame:
         for at, name in enumerate(names):
             own: Floats = np.column_stack([columns["x"], columns["y"]])[columns["cluster"] == at].astype(np.float64)
             if len(own):
-                found.append((*own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()], name))
+                x, y = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
+                found.append((x, y + _LIFT * (len(own) < _SMALL * len(columns["x"])), name))
     return pd.DataFrame(found, columns=["x", "y", "name"])
