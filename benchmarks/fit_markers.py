@@ -3,7 +3,8 @@
     python benchmarks/fit_markers.py DATA fit      # one round of search around PARAMETERS; 1 minute
     python benchmarks/fit_markers.py DATA ablate   # what each mechanism is worth, study by study; 30 seconds
 
-The first prints what goes into ``PARAMETERS``; repeat it until nothing moves. ``marker_cases.py`` describes DATA.
+The first prints what goes into ``PARAMETERS``; take it if the loss with each study left out falls.
+``marker_cases.py`` describes DATA.
 """
 
 import argparse
@@ -40,6 +41,8 @@ KIND_WEIGHTS = {
     "set missing": 0.4,
     "one type, set missing": 0.4,
     "random sets": 0.3,
+    "filtered, one type": 0.3,
+    "filtered, one type, set missing": 0.15,
     "panel": 0.5,
     "panel, one type": 0.15,
     "panel, set missing": 0.05,
@@ -50,7 +53,7 @@ KIND_WEIGHTS = {
     "cells, set missing": 0.12,
     "cells, one type, set missing": 0.12,
 }
-"""The mix of queries. About one row in twelve has no right set."""
+"""The mix of queries. About one row in ten has no right set."""
 UNKNOWN_COST = 0.5
 """The cost of leaving a row of a listed type Unknown, where a wrong name costs 1."""
 STEP, LEAST_GAIN, MOST_MOVES = 1.25, 0.0003, 3
@@ -126,7 +129,7 @@ class Benchmark:
             for factor in (STEP, 1 / STEP):
                 value = float(f"{getattr(PARAMETERS, name) * factor:.2g}")
                 gain = losses(self.table(PARAMETERS)) - losses(self.table(replace(PARAMETERS, **{name: value})))
-                gains[name, value] = gain.drop(left_out, errors="ignore").sum()
+                gains[name, value] = gain[gain.index != left_out].sum()
         moves = pd.Series(gains).nlargest(MOST_MOVES)
         return replace(PARAMETERS, **dict(moves.index[moves > LEAST_GAIN][::-1]))
 

@@ -61,6 +61,11 @@ class Case:
         case = self.with_weights("set missing", self.weights.toarray()[~sets], self.n_listed[~sets])
         return replace(case, right=self.right[:, ~sets], judged=self.judged & ~self.right[:, ~sets].any(axis=1))
 
+    def filtered(self) -> "Case":
+        """Drop the genes that these rows hardly have, as ``sc.pp.filter_genes`` does."""
+        weights = self.weights.toarray() * (self.values.max(axis=0) > 0.02)
+        return self.with_weights(f"filtered, {self.kind}", weights, self.n_listed)
+
     def as_panel(self) -> "Case":
         """Normalise as if only the markers had been measured."""
         counts = np.expm1(self.values)
@@ -102,7 +107,8 @@ def load(data: Path) -> list[Case]:
         if whole.kind == "textbook lists":
             cases += [replace(case, kind=f"panel, {case.kind}") for case in _cuts(whole.as_panel(), rng, 1)]
             cases += [whole.as_panel(), whole.with_few_genes(rng)]
-    return [case for case in cases if case.judged.any() and case.weights.max() > 0]
+    cases += [case.filtered() for case in cases if case.kind.startswith("one type")][::3]
+    return [case for case in cases if case.judged.any() and (case.weights.data > 0).any()]
 
 
 def _cuts(whole: Case, rng: np.random.Generator, n_types: int = TYPES_PER_CASE) -> Iterator[Case]:
