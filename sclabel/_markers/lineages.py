@@ -1,10 +1,19 @@
-"""The built-in types that users' marker sets are kinds of, told from the sets' names."""
+"""The types that marker sets are kinds of: by their own hierarchy, or among the built-in types by their names."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sclabel._labels.ontology import lineage
 from sclabel._labels.terms import matches
 from sclabel._markers.builtin.tables import cell_types
+
+
+def lineages_in(parents: Mapping[str, str], names: Sequence[str]) -> list[list[str]]:
+    """Return each name, followed by its ancestors in a child-to-parent mapping."""
+    lineages = [[name] for name in names]
+    for own in lineages:
+        while (parent := parents.get(own[-1])) and parent not in own:
+            own.append(parent)
+    return lineages
 
 
 def lineages_of(names: Sequence[str]) -> list[list[str]]:

@@ -16,6 +16,7 @@ from sclabel._inputs.survey import Block, match_each, record_of, survey
 from sclabel._kernels.group_stats import group_means
 from sclabel._labels.columns import MISSING, Groups
 from sclabel._markers.convert import as_markers
+from sclabel._markers.markers import Markers
 from sclabel._matrix.cells import Cells
 from sclabel._matrix.scale import Values
 from sclabel._results.calls import Calls
@@ -184,7 +185,8 @@ def score(
     else:
         calls = _call_clusters(call_rows, prepared.blocks, n_rows)
     if scorer.tie_odds is not None:
-        calls, matched = with_parents(calls, matched, scorer.tie_odds)
+        hierarchy = markers.parents if isinstance(markers, Markers) else {}
+        calls, matched = with_parents(calls, matched, hierarchy, scorer.tie_odds)
         largest = replace(largest, matched=matched)
 
     too_few = unnamed_rows([block.screened for block in prepared.blocks], adata.n_obs)

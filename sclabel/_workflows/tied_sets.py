@@ -1,17 +1,20 @@
 """Naming a row by the common parent of the marker sets that tie in it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from sclabel._inputs.sets import MatchedSets
-from sclabel._markers.lineages import lineages_of
+from sclabel._markers.lineages import lineages_in, lineages_of
 from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._util.typing import Bools
 
 
-def with_parents(calls: Calls, matched: MatchedSets, tie_odds: float) -> tuple[Calls, MatchedSets]:
+def with_parents(
+    calls: Calls, matched: MatchedSets, hierarchy: Mapping[str, str], tie_odds: float
+) -> tuple[Calls, MatchedSets]:
     """Give each tie its parent, where it has one. The scores are probabilities, and a parent's is its sets' sum.
 
     A parent that is no set itself becomes a further type, with the positive markers of its sets.
@@ -19,7 +22,8 @@ def with_parents(calls: Calls, matched: MatchedSets, tie_odds: float) -> tuple[C
     rows = np.flatnonzero(calls.ambiguous & ~calls.novel & (calls.best != NO_TYPE))
     if not len(rows):
         return calls, matched
-    scores, lineages = calls.scores[rows], lineages_of(matched.types)
+    scores = calls.scores[rows]
+    lineages = lineages_in(hierarchy, matched.types) if hierarchy else lineages_of(matched.types)
     names = list(dict.fromkeys(name for lineage in lineages for name in lineage))
     within = np.array([[name in lineage for lineage in lineages] for name in names], dtype=bool)
     tied = scores * tie_odds > scores.max(axis=1, keepdims=True)

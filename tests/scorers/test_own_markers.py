@@ -32,6 +32,11 @@ def test_tied_sets_give_their_parent(names, label):
         assert set(evidence["gene"]) == set(T)
 
 
+def test_the_markers_own_hierarchy_gives_the_parent():
+    markers = sl.Markers({"x": T, "y": T, "B": B}, parents={"x": "near", "y": "near", "near": "far"})
+    assert list(annotate(clusters(profile("T"), profile("B")), markers)["label"]) == ["near", "B"]
+
+
 def test_a_parent_survives_saving(tmp_path):
     adata = clusters(profile("T"), profile("B"))
     adata.obs["cluster"] = ["a", "b"]
