@@ -199,7 +199,7 @@ def methods(subject: Subject, *, has_terms: bool) -> tuple[str, list[str]]:
 
 
 def _tissue(entry: Mapping[str, Any]) -> str:
-    tissues = ", ".join(entry["tissues"]) or "no organ's own types, as in blood"
+    tissues = ", ".join(entry["tissues"]) or "not told by these cells, as is usual for blood"
     return f"Species: {entry['species']}. Tissue: {tissues}."
 
 
