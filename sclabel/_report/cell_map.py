@@ -21,8 +21,8 @@ _EXTENT = 10_000
 """Positions are whole numbers up to this."""
 _MOST_NAMED, _LONGEST_NAME = 60, 8
 """More clusters, or longer names, would cover the map."""
-_SMALL, _LIFT = 0.03, 300
-"""A name would hide a cluster with a smaller share of the points, so it goes this far above."""
+_NAME_SIZE = 320
+"""In positions. A name goes above a cluster that it would hide."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +112,7 @@ def _centres(columns: dict[str, Ints], names: list[str]) -> pd.DataFrame:
         for at, name in enumerate(names):
             own: Floats = np.column_stack([columns["x"], columns["y"]])[columns["cluster"] == at].astype(np.float64)
             if len(own):
-                x, y = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
-                found.append((x, y + _LIFT * (len(own) < _SMALL * len(columns["x"])), name))
+                distances = np.abs(own - np.median(own, axis=0)).sum(axis=1)
+                x, y = own[distances.argmin()]
+                found.append((x, y + _NAME_SIZE * (np.median(distances) < _NAME_SIZE / 1.5), name))
     return pd.DataFrame(found, columns=["x", "y", "name"])
