@@ -72,12 +72,12 @@ def _move(points: Floats, heads: Ints, tails: Ints, others: Ints, rate: np.float
             points[tail, 0] -= step_x
             points[tail, 1] -= step_y
         # All pushes start from one position, so that the processor can overlap them.
-        x, y, step_x, step_y = points[head, 0], points[head, 1], 0.0, 0.0
+        x, y, away_x, away_y = points[head, 0], points[head, 1], 0.0, 0.0
         for other in others[edge]:
             dx, dy = x - points[other, 0], y - points[other, 1]
             squared = dx * dx + dy * dy
             push = 2 * b / ((0.001 + squared) * (1 + a * squared**b))
-            step_x += min(max(push * dx, -limit), limit)
-            step_y += min(max(push * dy, -limit), limit)
-        points[head, 0] += rate * step_x
-        points[head, 1] += rate * step_y
+            away_x += min(max(push * dx, -limit), limit)
+            away_y += min(max(push * dy, -limit), limit)
+        points[head, 0] += rate * away_x
+        points[head, 1] += rate * away_y
