@@ -28,8 +28,16 @@ from sclabel._classifiers.default.rows import roots
 from sclabel._classifiers.default.summary import Summary
 from sclabel._util.threads import parallel_map
 
-KNOWN_WEIGHTS = {"known": 0.6, "turned": 0.4, "alone": 0.1, "thin": 0.1, "few types": 0.03, "doublets": 0.1}
-OTHER_WEIGHTS = {"hidden": 0.09, "few types": 0.03, "foreign": 0.1, "shuffled": 0.02, "doublets": 0.08}
+KNOWN_WEIGHTS = {
+    "known": 0.6,
+    "turned": 0.4,
+    "alone": 0.1,
+    "thin": 0.1,
+    "broad": 0.2,
+    "few types": 0.03,
+    "doublets": 0.1,
+}
+OTHER_WEIGHTS = {"hidden": 0.13, "few types": 0.03, "foreign": 0.1, "shuffled": 0.02, "doublets": 0.08}
 """The mix of cells that the regressions are fitted to: in each test, those of known types and all others."""
 ORDINARY_NOVELTY = 1 / 3
 """The share of that weight that novel cells have in ordinary queries, for which the confidence is calibrated."""
@@ -37,7 +45,9 @@ CELLS_PER_CASE = 300
 RIDGE = 1e-6
 SEARCHED = [name for name, value in vars(PARAMETERS).items() if not isinstance(value, dict)]
 SEARCHED = [
-    name for name in SEARCHED if name not in ("subcluster_size", "pseudo_level", "sample_drift", "novel_exponent")
+    name
+    for name in SEARCHED
+    if name not in ("subcluster_size", "pseudo_level", "state_reach", "sample_drift", "novel_exponent")
 ]
 """Those that bear on the best type."""
 LEAST_GAIN = 0.001
@@ -138,12 +148,12 @@ def novel_exponent(cells: pd.DataFrame, chances: pd.DataFrame) -> float:
         confidence = confidence_of(chances.assign(exponent=exponent)).clip(1e-6, 1 - 1e-6)
         return -weights @ np.log(confidence.where(cells["right"], 1 - confidence))
 
-    return round(minimize_scalar(loss, bounds=(0, 1)).x, 2) if "novel" in chances else 1
+    return round(minimize_scalar(loss, bounds=(0, 1)).x, 2) if "novel" in chances else PARAMETERS.novel_exponent
 
 
 def confidence_of(chances: pd.DataFrame) -> pd.Series:
-    others = (1 - chances.drop(columns=["novel", "exponent"], errors="ignore")).prod(axis=1)
-    return others * (1 - chances.get("novel", 0)) ** chances["exponent"]
+    novel = chances.filter(like="novel").squeeze(axis=1)
+    return (1 - chances.drop(columns=[novel.name, "exponent"])).prod(axis=1) * (1 - novel) ** chances["exponent"]
 
 
 def predicted(
@@ -199,6 +209,7 @@ def figures(cells: pd.DataFrame, chances: pd.DataFrame) -> pd.Series:
         "AUROC of confidence": mean("known", lambda case: auroc(case["right"], case["confidence"])),
         "AUROC of novelty": mean("hidden", lambda case: auroc(case["truth"] == NOVEL, case["novelty"])),
         "hidden cells named": mean("hidden", named, "not known"),
+        "broad types named": mean("broad", named),
         "types alone named": mean("alone", named),
         "foreign cells named": mean("foreign", named),
         "shuffled cells named": mean("shuffled", named),

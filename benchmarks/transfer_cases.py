@@ -15,6 +15,8 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.cluster.hierarchy import average, fcluster
+from scipy.spatial.distance import pdist
 from scipy.sparse.csgraph import connected_components
 
 from sclabel._classifiers.spec import Reference
@@ -56,6 +58,14 @@ class Case:
         truth = np.where(np.isin(self.truth, kept), np.searchsorted(kept, self.truth), NOVEL)
         labels = np.searchsorted(kept, self.labels[rows])
         return replace(self, test=test, reference=self.reference[rows], labels=labels, truth=truth)
+
+    def with_broad_types(self) -> "Case":
+        """Join the types into a third as many, by likeness."""
+        means = np.array(
+            [self.reference[self.labels == label].power(0.25).mean(axis=0) for label in np.unique(self.labels)]
+        )
+        broad = fcluster(average(pdist(means, "correlation")), max(len(means) // 3, 3), "maxclust") - 1
+        return replace(self, test="broad", labels=broad[self.labels], truth=broad[self.truth])
 
     def with_doublets(self, lineages: np.ndarray, rng: np.random.Generator) -> "Case":
         """Add one sum of two cells of different `lineages` (one for each type; NaN for none) for every 15 cells."""
@@ -143,6 +153,8 @@ def _cut_down(case: Case, rng: np.random.Generator) -> Iterator[Case]:
         for label in common[:3]:
             yield case.with_types("hidden", np.delete(np.arange(n_types), label))
         yield case.with_types("few types", rng.choice(common, min(len(common), rng.integers(1, 4)), replace=False))
+    if n_types > 5:
+        yield case.with_broad_types()
     for label in common[:2]:
         yield case.with_cells("alone", np.flatnonzero(case.truth == label))
     yield case.with_cells("thin", rng.choice(len(case.truth), 12, replace=False))

@@ -54,7 +54,7 @@ def label_batches(discriminant: Discriminant, query: Cells, batches: Ints, seed:
         found, empty = _stream(labellers, discriminant.parameters, query, homes)
     else:
         like = next(iter(learnt.values()))[2]
-        found = Chances(*(np.zeros((query.n_cells, *values.shape[1:]), values.dtype) for values in like))
+        found = Chances._make(np.zeros((query.n_cells, *values.shape[1:]), values.dtype) for values in like)
         empty = np.zeros(query.n_cells, dtype=bool)
         if left.any():
             rest, empty[left] = _stream(
@@ -63,7 +63,7 @@ def label_batches(discriminant: Discriminant, query: Cells, batches: Ints, seed:
             _fill(found, left, rest)
     for batch, (_, rows, sampled) in learnt.items():
         own = homes[rows] == batch
-        _fill(found, rows[own], Chances(*(values[own] for values in sampled)))
+        _fill(found, rows[own], Chances._make(values[own] for values in sampled))
     return found, empty
 
 

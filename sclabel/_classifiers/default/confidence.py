@@ -35,6 +35,8 @@ class Chances(NamedTuple):
 def chances(evidence: Evidence, parameters: Parameters, *, adapted: bool) -> Chances:
     """Apply the regressions to the evidence on a block of cells."""
     features, best = evidence.features, evidence.log_odds.argmax(axis=1).astype(np.int32)
+    novel: Floats
+    known: Floats
     if adapted:
         not_foreign, not_novel = 1 - _chance(parameters.foreign, features), 1 - _chance(parameters.novel, features)
         novel = 1 - not_foreign * not_novel
@@ -42,7 +44,7 @@ def chances(evidence: Evidence, parameters: Parameters, *, adapted: bool) -> Cha
         known = not_foreign * not_novel**parameters.novel_exponent * (1 - doublet)
     else:
         novel = _chance(parameters.novel_unadapted, features)
-        doublet, known = np.zeros_like(novel), 1 - novel
+        doublet, known = np.zeros_like(novel), (1 - novel) ** parameters.novel_exponent
     wrong = _chance(parameters.wrong if adapted else parameters.wrong_unadapted, features)
     wrong *= evidence.log_odds.shape[1] > 1
     return Chances(

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._classifiers.default.parameters import Parameters
-from sclabel._classifiers.default.rows import TINY, squares
+from sclabel._classifiers.default.rows import TINY, squares, unit
 from sclabel._classifiers.default.summary import Summary, shrunk_deviations
 from sclabel._kernels.sparse_rows import times
 from sclabel._util.typing import Floats, Ints
@@ -46,6 +46,7 @@ class Discriminant:
     variances: Floats
     factors: Floats
     """Factors x markers."""
+    spreads: Floats
     parameters: Parameters
 
     @staticmethod
@@ -59,13 +60,16 @@ class Discriminant:
         pooled = (freedom * (type_weights @ (variances / lengths**2)) + _PRIOR_CELLS * usual) / (freedom + _PRIOR_CELLS)
         middle, signal = means.mean(axis=0), means.var(axis=0)
         kept = signal / (signal + parameters.mean_shrinkage * pooled / sizes[:, None].astype(np.float32) + TINY)
-        factors = summary.factors[:, summary.markers] * (parameters.factor_weight**0.5 / (type_weights @ lengths))
-        return Discriminant(sizes, means, middle + kept * (means - middle), pooled, factors, parameters)
+        factors = summary.factors[:, summary.markers] / (type_weights @ lengths)
+        return Discriminant(
+            sizes, means, middle + kept * (means - middle), pooled, factors, summary.spreads, parameters
+        )
 
     def rule(self, extra_factors: Floats | None = None) -> LinearRule:
         """Return the linear rule, for a covariance with further factors if they are given."""
         deviations, middle = shrunk_deviations(self.variances, self.parameters), self.means.mean(axis=0)
-        factors = (self.factors if extra_factors is None else np.vstack([self.factors, extra_factors])) / deviations
+        factors = self.factors * self.parameters.factor_weight**0.5
+        factors = (factors if extra_factors is None else np.vstack([factors, extra_factors])) / deviations
         contrasts = (self.shrunk_means - middle) / deviations
         # Woodbury's identity, so that only a factors x factors system is solved.
         along = np.linalg.solve(factors @ factors.T + np.eye(len(factors)), factors @ contrasts.T)
@@ -78,6 +82,16 @@ class Discriminant:
         offsets = priors - middle @ weights - (stretch * distances) ** 2 / 2
         leads = (products * stretch).diagonal()[:, None] - products * stretch
         return LinearRule(weights, offsets.astype(np.float32), np.maximum(leads + leads.T, TINY))
+
+    def nearest_states(self, profiles: Floats, types: Ints) -> Floats:
+        """Return the types' means, moved along the factors towards the `profiles` as far as their own cells go."""
+        deviations, means = shrunk_deviations(self.variances, self.parameters), self.means[types]
+        factors = self.factors / deviations
+        residuals = (unit(profiles) * np.sqrt(squares(means))[:, None] - means) / deviations
+        steps = np.linalg.solve(factors @ factors.T + np.eye(len(factors), dtype="f4"), factors @ residuals.T).T
+        # A spread of 1 is that of the average type, most of which is sampling noise.
+        reach = self.parameters.state_reach * np.sqrt(np.maximum(self.spreads[types] ** 2 - 1, 0))
+        return np.maximum(means + steps.clip(-reach, reach) @ self.factors, 0)
 
     def drift(self, residuals: Floats, sizes: Floats, weights: Floats) -> float:
         """Return how far the query's type means lie from the reference's beyond chance, in variances within a type.

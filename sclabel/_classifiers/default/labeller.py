@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 from sclabel._classifiers.default.discriminant import Discriminant, LinearRule
 from sclabel._classifiers.default.doublets import TypePairs
 from sclabel._classifiers.default.mixture import Mixture, fit_mixture
-from sclabel._classifiers.default.novelty import Features, Subclusters, find_subclusters, specific_part
-from sclabel._classifiers.default.rows import TINY, bounded_softmax, squares
+from sclabel._classifiers.default.novelty import Features, Subclusters, find_subclusters, shared_axes
+from sclabel._classifiers.default.rows import TINY, bounded_softmax, squares, unit
 from sclabel._kernels.sparse_rows import times
 from sclabel._results.calls import NO_TYPE
 from sclabel._util.typing import Floats, Ints
@@ -70,12 +70,16 @@ class Unadapted:
     rule: LinearRule
     profiles: Floats
     """Markers x (what all types share + types)."""
+    usual_likeness: Floats
+    """That of each type's own cells in the reference."""
 
     @staticmethod
     def of(discriminant: Discriminant) -> "Unadapted":
         """Prepare the products that a cell needs."""
-        profiles = np.ascontiguousarray(np.vstack(specific_part(discriminant.means)).T)
-        return Unadapted(discriminant.rule(), profiles)
+        means, common = discriminant.means, shared_axes(discriminant.means)
+        specific = means - means @ common.T @ common
+        usual = np.sqrt(squares(specific) / (1 - squares(means @ common.T) + TINY) + TINY)
+        return Unadapted(discriminant.rule(), np.ascontiguousarray(np.vstack([common, unit(specific)]).T), usual)
 
     def evidence(self, block: csr_array) -> Evidence:
         """Measure :func:`roots` on the markers."""
@@ -83,7 +87,10 @@ class Unadapted:
         rows, best = np.arange(len(scores)), scores.argmax(axis=1)
         common, specific = np.hsplit(products, [-scores.shape[1]])
         likeness = specific[rows, best] / np.sqrt(np.maximum(1 - squares(common), TINY))
-        features = {"margin": _margin(self.rule, scores, best, 0.0), "likeness": likeness}
+        features = {
+            "margin": _margin(self.rule, scores, best, 0.0),
+            "relative_likeness": (likeness / self.usual_likeness[best]).clip(0, 1),
+        }
         return Evidence(scores, np.full(len(best), NO_TYPE), features)
 
 

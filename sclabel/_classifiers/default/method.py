@@ -88,6 +88,7 @@ class Default(Classifier):
         yield Array("means", float, (n_types, n_genes), (0, 1))
         yield Array("variances", float, (n_types, n_genes), (0, 1))
         yield Array("factors", float, (None, n_genes))
+        yield Array("spreads", float, (n_types, len(state["factors"])))
         yield positions("markers", (None,), n_genes)
 
     def migrate(self, state: State, version: int, types: tuple[str, ...]) -> State:

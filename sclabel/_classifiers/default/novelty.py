@@ -77,20 +77,20 @@ def find_subclusters(
     type_sizes = np.bincount(types, sizes, votes.shape[1]).astype(np.float32)
     present = presence(type_sizes, discriminant.parameters)
     by_type = (types == np.arange(len(present))[:, None]) * (sizes / type_sizes[types])
-    misfit = _misfit(discriminant, seen, errors, types, by_type, present)
-    common, specific = specific_part(discriminant.means)
-    likeness = _dots(unit(seen - seen @ common.T @ common), specific[types])
+    states = unit(discriminant.nearest_states(seen, types))
+    misfit = _misfit(discriminant, seen, errors, states, types, by_type, present)
+    common = shared_axes(discriminant.means)
+    likeness = _dots(*(unit(rows - rows @ common.T @ common) for rows in (seen, states)))
     n_present = float(present.sum())
     return Subclusters(
         centres, votes, misfit, likeness, float(present @ by_type @ misfit) / n_present, n_present / (1 + n_present)
     )
 
 
-def specific_part(means: Floats) -> tuple[Floats, Floats]:
-    """Return what all types share, as orthonormal rows, and each type's profile without it, at unit length."""
+def shared_axes(means: Floats) -> Floats:
+    """Return what all types have in common, as orthonormal rows."""
     shared = [np.ones(means.shape[1], np.float32), *[unit(means).mean(axis=0)] * (len(means) > 1)]
-    common = np.linalg.qr(np.transpose(shared))[0].T
-    return common, unit(means - means @ common.T @ common)
+    return np.linalg.qr(np.transpose(shared))[0].T
 
 
 def _distances(places: Floats, centres: Floats) -> Floats:
@@ -105,7 +105,13 @@ def _dots(first: Floats, second: Floats) -> Floats:
 
 
 def _misfit(
-    discriminant: Discriminant, seen: Floats, errors: Floats, types: Ints, by_type: Floats, present: Floats
+    discriminant: Discriminant,
+    seen: Floats,
+    errors: Floats,
+    states: Floats,
+    types: Ints,
+    by_type: Floats,
+    present: Floats,
 ) -> Floats:
     """Return each subcluster's misfit. `by_type` averages subclusters within types; `errors` are those of `seen`."""
     profiles, n_types = unit(discriminant.means), len(present)
@@ -130,7 +136,5 @@ def _misfit(
         length = np.maximum(squares(values) - variances @ weights**2, (1 - _MOST_NOISE) * squares(values))
         return values / np.sqrt(length + TINY**2)[:, None]
 
-    cosines = _dots(
-        corrected(seen, errors), corrected(profiles[types] * efficiency, type_errors[types] * efficiency**2)
-    )
+    cosines = _dots(corrected(seen, errors), corrected(states * efficiency, type_errors[types] * efficiency**2))
     return np.sqrt(_LEAST_DISTANCE + 1 - cosines.clip(-1, 1))

@@ -43,6 +43,8 @@ class Parameters:
     subcluster_size: int
     pseudo_level: float
     """Added to both sides of a ratio of expression, as a share of the mean marker's level."""
+    state_reach: float
+    """How many of its own deviations a subcluster may lie from its type's mean and count as a known state."""
     sample_drift: float
     """Samples that differ by less than this are adapted to together."""
 
@@ -77,27 +79,28 @@ PARAMETERS = Parameters(
     half_size=10.0,
     subcluster_size=20,
     pseudo_level=0.3,
+    state_reach=3.0,
     sample_drift=0.03,
     foreign={
-        "likeness": -7.98,
-        "misfit": 5.32,
-        "query_misfit": 8.78,
-        "diversity": -1.98,
-        "log_types": 0.82,
+        "likeness": -3.72,
+        "misfit": 4.82,
+        "query_misfit": 8.61,
+        "diversity": -2.86,
+        "log_types": 0.95,
         "intercept": -8.59,
     },
     novel={
-        "misfit": 9.46,
-        "query_misfit": -5.95,
-        "likeness": 3.36,
-        "diversity": 1.03,
-        "log_types": -0.98,
-        "between": 0.57,
-        "intercept": -3.66,
+        "misfit": 7.67,
+        "query_misfit": -5.33,
+        "likeness": 1.36,
+        "diversity": 2.6,
+        "log_types": -0.34,
+        "between": 0.6,
+        "intercept": -4.55,
     },
-    doublet={"between": 1.88, "extra_genes": 4.95, "intercept": -3.64},
-    wrong={"margin": -1.06, "agreement": -2.86, "rarity": 6.28, "intercept": 0.57},
-    novel_exponent=0.57,
-    novel_unadapted={"likeness": -6.02, "intercept": 0.79},
-    wrong_unadapted={"margin": -2.44, "intercept": -0.5},
+    doublet={"between": 2.03, "extra_genes": 5.14, "intercept": -4.48},
+    wrong={"margin": -1.11, "agreement": -3.04, "rarity": 6.92, "intercept": 0.36},
+    novel_exponent=0.58,
+    novel_unadapted={"relative_likeness": -3.12, "intercept": 0.91},
+    wrong_unadapted={"margin": -2.63, "intercept": -0.25},
 )

@@ -29,7 +29,7 @@ def group_samples(
             groups = _alike(cells, column.codes, discriminant.parameters.sample_drift)
             sizes = np.bincount(groups[column.codes])
             means = averager(groups[column.codes], len(sizes)) @ cells
-            explained = (sizes @ squares(means) - len(sizes)) / len(cells)
+            explained = float(sizes @ squares(means) - len(sizes)) / len(cells)
             if len(sizes) > 1 and explained > most:
                 chosen, most = (column, groups), explained
     return chosen

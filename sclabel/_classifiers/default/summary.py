@@ -41,6 +41,8 @@ class Summary:
     """Types x genes."""
     factors: Floats
     """Factors x genes: the main directions in which cells of one type differ, each one deviation long."""
+    spreads: Floats
+    """Types x factors: the deviation of each type's own cells along each, which is large if it has subtypes."""
     markers: Ints
 
     @staticmethod
@@ -51,13 +53,17 @@ class Summary:
         sums = cells.accumulate(_add_roots, (len(sizes), cells.n_genes, 2), labels)
         means, mean_squares = (np.divide(sums[..., at], sizes[:, None], dtype=np.float32) for at in range(2))
         variances = np.maximum(mean_squares - means**2, 0)
-        summary = Summary(sizes, means, variances, means[:0], _markers(means, variances, parameters.n_markers))
+        summary = Summary(
+            sizes, means, variances, means[:0], means[:, :0], _markers(means, variances, parameters.n_markers)
+        )
 
         wanted = int(np.minimum(sizes, _CELLS_PER_TYPE).sum())
         rows = thin_large_types(labels, min(wanted, rows_within(cells, _MAX_VALUES)), rng)
         sample = roots(cells.take(rows).sparse())
-        within = _within_types(sample, labels[rows], summary, parameters, rng)
-        return replace(summary, factors=np.vstack([within, _between_sources(sample, reference.take(rows))]))
+        within, spreads = _within_types(sample, labels[rows], summary, parameters, rng)
+        between = _between_sources(sample, reference.take(rows))
+        spreads = np.hstack([spreads, np.ones((len(sizes), len(between)), np.float32)])
+        return replace(summary, factors=np.vstack([within, between]), spreads=spreads)
 
     @staticmethod
     def from_state(state: State) -> "Summary":
@@ -68,7 +74,7 @@ class Summary:
         """Return the summary of these genes alone, with markers chosen among them."""
         means, variances = self.means[:, measured], self.variances[:, measured]
         markers = _markers(means, variances, parameters.n_markers)
-        return Summary(self.sizes, means, variances, self.factors[:, measured], markers)
+        return Summary(self.sizes, means, variances, self.factors[:, measured], self.spreads, markers)
 
     @property
     def type_weights(self) -> Floats:
@@ -105,8 +111,8 @@ def _markers(means: Floats, variances: Floats, n_markers: int) -> Ints:
 
 def _within_types(
     sample: csr_array, labels: Ints, summary: Summary, parameters: Parameters, rng: np.random.Generator
-) -> Floats:
-    """Find the principal components of the markers within types, and regress every gene on them."""
+) -> tuple[Floats, Floats]:
+    """Return the markers' principal components within types, as loadings of every gene, and each type's spreads."""
     n_types, markers = len(summary.sizes), summary.markers
     n_factors = min(parameters.n_factors, (len(labels) - n_types) // _CELLS_PER_FACTOR)
     weights = np.sqrt(summary.type_weights / np.bincount(labels).astype(np.float32))[labels, None]
@@ -116,7 +122,8 @@ def _within_types(
     residuals /= shrunk_deviations(summary.type_weights @ summary.variances[:, markers], parameters)
     scores = unit((residuals @ leading_axes(residuals, n_factors, rng)).T).T
     # The scores add up to 0 within each type, so the types' means drop out of the product.
-    return np.ascontiguousarray((sample.T @ (scores * weights)).T)
+    factors = np.ascontiguousarray((sample.T @ (scores * weights)).T)
+    return factors, np.sqrt(averager(labels, n_types) @ (scores / weights) ** 2)
 
 
 def _between_sources(sample: csr_array, reference: Reference) -> Floats:
