@@ -36,6 +36,7 @@ class Adapted:
     mixture: Mixture
     subclusters: Subclusters
     pairs: TypePairs
+    reference_sizes: Ints
 
     @staticmethod
     def learn(discriminant: Discriminant, sample: csr_array, rng: np.random.Generator) -> tuple["Adapted", Evidence]:
@@ -44,7 +45,7 @@ class Adapted:
         mixture, scores, places, log_odds = fit_mixture(discriminant, cells, rng)
         best = log_odds.argmax(axis=1)
         subclusters = find_subclusters(discriminant, cells, places, best, rng)
-        adapted = Adapted(mixture, subclusters, TypePairs.of(scores, best, detected))
+        adapted = Adapted(mixture, subclusters, TypePairs.of(scores, best, detected), discriminant.sizes)
         return adapted, adapted._evidence(scores, places, log_odds, detected)
 
     def evidence(self, block: csr_array) -> Evidence:
@@ -58,6 +59,7 @@ class Adapted:
         own = {
             "margin": _margin(self.mixture.rule, scores, best, np.log(sizes)),
             "rarity": 1 / np.sqrt(sizes[best]) - 1 / np.sqrt(sizes.max()),
+            "log_reference_cells": np.log(self.reference_sizes, dtype=np.float32)[best],
             "log_types": np.full(len(best), np.log(len(sizes)), np.float32),
         }
         return Evidence(log_odds, second, own | doublet | self.subclusters.describe(places, best))

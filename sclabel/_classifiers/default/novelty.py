@@ -15,6 +15,7 @@ _MAX_SUBCLUSTERS = 200
 _SEEDING_ROUNDS, _LLOYD_STEPS = 4, 3
 _BANDWIDTH = 0.1
 """The squared distance, between places of unit length, over which a subcluster's weight falls by the factor e."""
+_BEST_FITTING = 0.2
 _LEAST_DISTANCE = 0.01
 """Keeps the root of a distance near 0 from magnifying rounding errors."""
 _MOST_NOISE = 0.7
@@ -34,6 +35,8 @@ class Subclusters:
     """The correlation with the type once what all types share is taken out of both. No other cell bears on it."""
     query_misfit: float
     """The mean misfit, in which all types that are present count alike."""
+    best_misfit: float
+    """That of the subclusters that fit best, which shows how well a known type can fit in this study."""
     diversity: float
     """Near 1 for a query of many types, whose shared misfit is the study's; a half or less for one type."""
 
@@ -46,6 +49,7 @@ class Subclusters:
             "likeness": likeness,
             "agreement": _dots(closeness, self.votes.T[best]),
             "query_misfit": np.full_like(misfit, self.query_misfit),
+            "best_misfit": np.full_like(misfit, self.best_misfit),
             "diversity": np.full_like(misfit, self.diversity),
         }
 
@@ -80,10 +84,11 @@ def find_subclusters(
     states = unit(discriminant.nearest_states(seen, types))
     misfit = _misfit(discriminant, seen, errors, states, types, by_type, present)
     common = shared_axes(discriminant.means)
-    likeness = _dots(*(unit(rows - rows @ common.T @ common) for rows in (seen, states)))
-    n_present = float(present.sum())
+    likeness = _dots(*(unit(rows - rows @ common.T @ common) for rows in (seen, discriminant.means[types])))
+    n_present, overall = float(present.sum()), present @ by_type / present.sum()
+    best_misfit = float(np.quantile(misfit, _BEST_FITTING, weights=overall, method="inverted_cdf"))
     return Subclusters(
-        centres, votes, misfit, likeness, float(present @ by_type @ misfit) / n_present, n_present / (1 + n_present)
+        centres, votes, misfit, likeness, float(overall @ misfit), best_misfit, n_present / (1 + n_present)
     )
 
 
