@@ -37,12 +37,12 @@ KNOWN_WEIGHTS = {
     "few types": 0.03,
     "doublets": 0.1,
 }
-OTHER_WEIGHTS = {"hidden": 0.13, "few types": 0.03, "foreign": 0.1, "shuffled": 0.02, "doublets": 0.1}
+OTHER_WEIGHTS = {"hidden": 0.13, "few types": 0.03, "foreign": 0.25, "shuffled": 0.02, "doublets": 0.1}
 """The mix of cells that the regressions are fitted to: in each test, those of known types and all others."""
 ORDINARY_NOVELTY = 1 / 3
 """The share of that weight that novel cells have in ordinary queries, for which the confidence is calibrated."""
 CELLS_PER_CASE = 300
-RIDGE = 1e-6
+RIDGE = 3e-5
 SEARCHED = [name for name, value in vars(PARAMETERS).items() if not isinstance(value, dict)]
 SEARCHED = [
     name

@@ -16,7 +16,7 @@ _POSITION, _POSITION_SPREAD = 0.35, 0.15
 """Where doublets lie on the way from the nearer of their types (0) to the other (1)."""
 _DEGREES_OF_FREEDOM = 7
 """Of a single cell's position."""
-_SURELY_SINGLE = 10
+_SURELY_SINGLE = 4
 """A log-likelihood ratio beyond which nothing more is learnt."""
 
 

@@ -60,7 +60,6 @@ class Adapted:
             "margin": _margin(self.mixture.rule, scores, best, np.log(sizes)),
             "rarity": 1 / np.sqrt(sizes[best]) - 1 / np.sqrt(sizes.max()),
             "log_reference_cells": np.log(self.reference_sizes, dtype=np.float32)[best],
-            "log_types": np.full(len(best), np.log(len(sizes)), np.float32),
         }
         return Evidence(log_odds, second, own | doublet | self.subclusters.describe(places, best))
 
