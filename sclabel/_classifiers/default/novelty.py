@@ -13,7 +13,7 @@ Features = dict[str, Floats]
 
 _MAX_SUBCLUSTERS = 200
 _SEEDING_ROUNDS, _LLOYD_STEPS = 4, 3
-_BANDWIDTH = 0.1
+_BANDWIDTH = 0.2
 """The squared distance, between places of unit length, over which a subcluster's weight falls by the factor e."""
 _BEST_FITTING = 0.2
 _LEAST_DISTANCE = 0.01
@@ -57,10 +57,11 @@ class Subclusters:
 def find_subclusters(
     discriminant: Discriminant, cells: Floats, places: Floats, best: Ints, rng: np.random.Generator
 ) -> Subclusters:
-    """Cut the cells by k-means, starting from a centre for each type, and measure each part against the reference."""
+    """Cut the cells by k-means, starting from a cell of each type, and measure each part against the reference."""
     wanted = min(len(best) // discriminant.parameters.subcluster_size, _MAX_SUBCLUSTERS)
-    found, groups = np.unique(best, return_inverse=True)
-    centres = averager(groups, len(found)) @ places
+    # Cells, not means: in many dimensions a mean is nearer to every cell than any other cell is, and would keep all.
+    shuffled = rng.permutation(len(best))
+    centres = places[shuffled[np.unique(best[shuffled], return_index=True)[1]]]
     for left in range(_SEEDING_ROUNDS, 0, -1):  # As in k-means++, so that a small, remote group gets a centre.
         distances = np.maximum(squares(places) + _distances(places, centres).min(axis=1), TINY)
         order = np.argsort(-2 * np.log(distances) - rng.gumbel(size=len(best)))
@@ -68,7 +69,7 @@ def find_subclusters(
     for _ in range(_LLOYD_STEPS):
         used, groups = np.unique(_distances(places, centres).argmin(axis=1), return_inverse=True)
         average = averager(groups, len(used))
-        centres = average @ places
+        centres = unit(average @ places)
     votes = np.zeros((len(centres), len(discriminant.sizes)), np.float32)
     sizes = np.bincount(groups).astype(np.float32)
     np.add.at(votes, (groups, best), 1 / sizes[groups])
