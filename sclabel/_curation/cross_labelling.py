@@ -87,8 +87,8 @@ class _View(NamedTuple):
         )
 
     def likeness(self) -> Floats:
-        common, specific = specific_part(self.discriminant.means)
-        return unit(self.means - self.means @ common.T @ common) @ specific.T
+        means = self.discriminant.means
+        return unit(specific_part(self.means, means)) @ unit(specific_part(means, means)).T
 
     def markers(self) -> Floats:
         """Return each type's rise over its study's median type on another's markers, as a share of that one's own."""

@@ -43,7 +43,8 @@ def test_a_sweep_compares_sources_and_the_bootstrap(pbmc):
     assert len(table) == 6
     sl.tl.weighted_bootstrap(query, reference, "cell_type", method="singler", key_added="transfer")
     np.testing.assert_allclose(table.loc[("all", "bootstrap"), FIGURES].to_numpy(float), judged(query))
-    sl.tl.transfer(query, reference[reference.obs["lab"] == "few"], "cell_type", method="singler")
+    with pytest.warns(UserWarning, match="does not fit"):
+        sl.tl.transfer(query, reference[reference.obs["lab"] == "few"], "cell_type", method="singler")
     np.testing.assert_allclose(table.loc[("few", "full"), FIGURES].to_numpy(float), judged(query))
 
 

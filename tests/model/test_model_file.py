@@ -37,7 +37,8 @@ def test_models_of_format_1_give_their_stored_labels(path):
     stored = ad.read_h5ad(FORMAT_1 / "result.h5ad")
     sl.tl.transfer(stored, sl.load_model(path), key_added="again")
     assert list(stored.obs["again"]) == list(stored.obs[path.stem])
-    np.testing.assert_allclose(stored.obsm["again"], stored.obsm[path.stem], atol=1e-3)
+    if path.stem != "default":  # That one is fitted again, by today's method, to the cells that it holds.
+        np.testing.assert_allclose(stored.obsm["again"], stored.obsm[path.stem], atol=1e-3)
 
 
 @pytest.mark.parametrize("name", CLASSIFIERS)

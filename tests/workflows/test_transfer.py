@@ -70,7 +70,14 @@ def test_cluster_without_a_majority_is_ambiguous():
     sl.tl.transfer(query, synthetic.counts(seed=1), "cell_type", groupby="donor")
     labels = sl.get.labels(query, "transfer")
     assert (list(labels.index), list(labels["status"])) == (["a", "b"], ["ambiguous"] * 2)
-    np.testing.assert_allclose(labels["confidence"], 1 / 3)
+    sl.tl.transfer(query, synthetic.counts(seed=1), "cell_type", key_added="cells")
+    chances = sl.get.scores(query, "cells") * sl.get.scores(query, "cells", which="known").to_numpy()
+    by_donor = chances.groupby(query.obs["donor"], observed=True).mean()
+    np.testing.assert_allclose(
+        labels["confidence"], [by_donor.loc[*call] for call in labels["best"].items()], rtol=1e-5
+    )
+    sl.tl.transfer(query, synthetic.counts(seed=1), "cell_type", groupby="donor", method="logistic")
+    np.testing.assert_allclose(sl.get.labels(query, "transfer")["confidence"], 1 / 3)
 
 
 def test_each_batch_is_labelled_as_it_would_be_alone(pbmc):

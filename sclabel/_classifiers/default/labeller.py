@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from sclabel._classifiers.default.discriminant import Discriminant, LinearRule
 from sclabel._classifiers.default.doublets import TypePairs
 from sclabel._classifiers.default.mixture import Mixture, fit_mixture
-from sclabel._classifiers.default.novelty import Features, Subclusters, find_subclusters, shared_axes
+from sclabel._classifiers.default.novelty import Features, Subclusters, find_subclusters, shared_axes, specific_part
 from sclabel._classifiers.default.rows import TINY, bounded_softmax, squares, unit
 from sclabel._kernels.sparse_rows import times
 from sclabel._results.calls import NO_TYPE
@@ -78,7 +78,7 @@ class Unadapted:
     def of(discriminant: Discriminant) -> "Unadapted":
         """Prepare the products that a cell needs."""
         means, common = discriminant.means, shared_axes(discriminant.means)
-        specific = means - means @ common.T @ common
+        specific = specific_part(means, means)
         usual = np.sqrt(squares(specific) / (1 - squares(means @ common.T) + TINY) + TINY)
         return Unadapted(discriminant.rule(), np.ascontiguousarray(np.vstack([common, unit(specific)]).T), usual)
 

@@ -84,8 +84,10 @@ def find_subclusters(
     by_type = (types == np.arange(len(present))[:, None]) * (sizes / type_sizes[types])
     states = unit(discriminant.nearest_states(seen, types))
     misfit = _misfit(discriminant, seen, errors, states, types, by_type, present)
-    common = shared_axes(discriminant.means)
-    likeness = _dots(*(unit(rows - rows @ common.T @ common) for rows in (seen, discriminant.means[types])))
+    specific = specific_part(seen, discriminant.means)
+    likeness = _dots(
+        _beyond_noise(specific, errors.sum(axis=1)), unit(specific_part(discriminant.means, discriminant.means))[types]
+    ).clip(-1, 1)
     n_present, overall = float(present.sum()), present @ by_type / present.sum()
     best_misfit = float(np.quantile(misfit, _BEST_FITTING, weights=overall, method="inverted_cdf"))
     return Subclusters(
@@ -97,6 +99,17 @@ def shared_axes(means: Floats) -> Floats:
     """Return what all types have in common, as orthonormal rows."""
     shared = [np.ones(means.shape[1], np.float32), *[unit(means).mean(axis=0)] * (len(means) > 1)]
     return np.linalg.qr(np.transpose(shared))[0].T
+
+
+def specific_part(rows: Floats, means: Floats) -> Floats:
+    """Return the rows without what all the types of these `means` have in common."""
+    common = shared_axes(means)
+    return rows - rows @ common.T @ common
+
+
+def _beyond_noise(rows: Floats, noise: Floats) -> Floats:
+    """Scale the rows to unit length, counting only what is left of their squared lengths without the `noise`."""
+    return rows / np.sqrt(np.maximum(squares(rows) - noise, (1 - _MOST_NOISE) * squares(rows)) + TINY**2)[:, None]
 
 
 def _distances(places: Floats, centres: Floats) -> Floats:
@@ -139,8 +152,7 @@ def _misfit(
     def corrected(values: Floats, variances: Floats) -> Floats:
         values = values * weights
         values -= _dots(values, shared)[:, None] * shared / 2  # All of it would leave little but noise.
-        length = np.maximum(squares(values) - variances @ weights**2, (1 - _MOST_NOISE) * squares(values))
-        return values / np.sqrt(length + TINY**2)[:, None]
+        return _beyond_noise(values, variances @ weights**2)
 
     cosines = _dots(corrected(seen, errors), corrected(states * efficiency, type_errors[types] * efficiency**2))
     return np.sqrt(_LEAST_DISTANCE + 1 - cosines.clip(-1, 1))
