@@ -16,8 +16,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.cluster.hierarchy import average, fcluster
-from scipy.spatial.distance import pdist
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import pdist
 
 from sclabel._classifiers.spec import Reference
 from sclabel._inputs.pairing import pair

@@ -16,7 +16,7 @@ from sclabel._workflows.classify import fit
 
 _CELLS_PER_TYPE, _QUERY_CELLS = 40, 600
 """Enough to tell whether most of a query is novel."""
-_MOST, _NEARLY_ALL = 0.5, 0.9
+_MOST, _NEARLY_ALL, _HARDLY_ANY_NAMED = 0.5, 0.9, 0.98
 _UNRELATED = 0.15
 """Correlation of the genes' means in query and reference. Housekeeping genes put even two tissues above it."""
 _FEW_GENES = 200
@@ -26,7 +26,13 @@ LEAST_MARKER_LIKENESS = 0.27
 
 def fit_of_calls(calls: Calls, state: State, cells: Cells) -> ReferenceFit:
     """Count the novel cells in the default method's `calls`, and warn if the reference does not fit."""
-    return _fit_of_share(float(np.sum(calls.novelty > 1) / max(np.sum(calls.best != NO_TYPE), 1)), state, cells)
+    called = calls.take(np.flatnonzero(calls.best != NO_TYPE)) if (calls.best == NO_TYPE).any() else calls
+    novel, unnamed = (
+        float(flags.sum() / max(len(flags), 1))
+        for flags in (called.novelty > 1, called.confidence < Default.min_confidence)
+    )
+    # A foreign population can be spread so evenly over the types that its cells are unsure rather than novel.
+    return _fit_of_share(unnamed if unnamed > _HARDLY_ANY_NAMED else novel, state, cells)
 
 
 def fit_of_celltypist(method: CellTypist, state: State, cells: Cells) -> ReferenceFit:
@@ -44,7 +50,7 @@ def _fit_of_share(share: float, state: State, cells: Cells) -> ReferenceFit:
     if share <= _MOST:
         return ReferenceFit(share, None)
     problem = (
-        f"The reference does not fit these cells: {share:.0%} of them are like none of its types, and a name that "
+        f"The reference does not fit these cells: {share:.0%} of them are clearly of none of its types, and a name that "
         f"one of those gets is probably wrong. {_cause(share, state, cells)}"
     )
     warn(problem)

@@ -57,19 +57,10 @@ class Subclusters:
 def find_subclusters(
     discriminant: Discriminant, cells: Floats, places: Floats, best: Ints, rng: np.random.Generator
 ) -> Subclusters:
-    """Cut the cells by k-means, starting from a cell of each type, and measure each part against the reference."""
-    wanted = min(len(best) // discriminant.parameters.subcluster_size, _MAX_SUBCLUSTERS)
-    # Cells, not means: in many dimensions a mean is nearer to every cell than any other cell is, and would keep all.
-    shuffled = rng.permutation(len(best))
-    centres = places[shuffled[np.unique(best[shuffled], return_index=True)[1]]]
-    for left in range(_SEEDING_ROUNDS, 0, -1):  # As in k-means++, so that a small, remote group gets a centre.
-        distances = np.maximum(squares(places) + _distances(places, centres).min(axis=1), TINY)
-        order = np.argsort(-2 * np.log(distances) - rng.gumbel(size=len(best)))
-        centres = np.vstack([centres, places[order[: max(wanted - len(centres), 0) // left]]])
-    for _ in range(_LLOYD_STEPS):
-        used, groups = np.unique(_distances(places, centres).argmin(axis=1), return_inverse=True)
-        average = averager(groups, len(used))
-        centres = unit(average @ places)
+    """Cut the cells into subclusters, and measure each part against the reference."""
+    groups = _k_means(places, best, discriminant.parameters.subcluster_size, rng)
+    average = averager(groups, groups.max() + 1)
+    centres = unit(average @ places)
     votes = np.zeros((len(centres), len(discriminant.sizes)), np.float32)
     sizes = np.bincount(groups).astype(np.float32)
     np.add.at(votes, (groups, best), 1 / sizes[groups])
@@ -93,6 +84,24 @@ def find_subclusters(
     return Subclusters(
         centres, votes, misfit, likeness, float(overall @ misfit), best_misfit, n_present / (1 + n_present)
     )
+
+
+def _k_means(places: Floats, best: Ints, size: int, rng: np.random.Generator) -> Ints:
+    """Return each cell's subcluster, from 0 up. Cells that are too few to cluster are grouped by their types."""
+    wanted, shuffled = min(len(best) // size, _MAX_SUBCLUSTERS), rng.permutation(len(best))
+    found, first = np.unique(best[shuffled], return_index=True)
+    if wanted < 2:
+        return np.searchsorted(found, best)
+    # Cells, not means: in many dimensions a mean is nearer to every cell than any other cell is, and would keep all.
+    centres = places[shuffled[first]]
+    for left in range(_SEEDING_ROUNDS, 0, -1):  # As in k-means++, so that a small, remote group gets a centre.
+        distances = np.maximum(squares(places) + _distances(places, centres).min(axis=1), TINY)
+        order = np.argsort(-2 * np.log(distances) - rng.gumbel(size=len(best)))
+        centres = np.vstack([centres, places[order[: max(wanted - len(centres), 0) // left]]])
+    for _ in range(_LLOYD_STEPS):
+        used, groups = np.unique(_distances(places, centres).argmin(axis=1), return_inverse=True)
+        centres = unit(averager(groups, len(used)) @ places)
+    return groups
 
 
 def shared_axes(means: Floats) -> Floats:
