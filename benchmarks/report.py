@@ -27,7 +27,7 @@ sc.pp.normalize_total(adata, target_sum=1e4)
 sc.pp.log1p(adata)
 sc.pp.highly_variable_genes(adata, n_top_genes=2000)
 sc.pp.pca(adata, n_comps=30)
-sc.pp.neighbors(adata)
+sc.pp.neighbors(adata, transformer="sklearn")  # At this size, faster than compiling pynndescent.
 sc.tl.leiden(adata, flavor="igraph", n_iterations=2)
 sc.tl.umap(adata)
 result = celltypist.annotate(adata, model="./celltypist.pkl", majority_voting=True, over_clustering="leiden")

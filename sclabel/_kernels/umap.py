@@ -72,7 +72,7 @@ def _move(points: Floats, heads: Ints, tails: Ints, others: Ints, rate: np.float
             points[tail, 0] -= step_x
             points[tail, 1] -= step_y
         # All pushes start from one position, so that the processor can overlap them.
-        x, y, away_x, away_y = points[head, 0], points[head, 1], 0.0, 0.0
+        x, y, away_x, away_y = points[head, 0], points[head, 1], np.float32(0), np.float32(0)
         for other in others[edge]:
             dx, dy = x - points[other, 0], y - points[other, 1]
             squared = dx * dx + dy * dy

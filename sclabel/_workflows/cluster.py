@@ -103,12 +103,13 @@ def principal_components(cells: Cells) -> Floats:
 def _neighbours(components: Floats, n_threads: int) -> tuple[sparse.csr_array, sparse.csr_array]:
     """Return the distances to each cell's neighbours, and the connectivities."""
     if len(components) > _MOST_EXACT:
-        import scanpy as sc
+        from pynndescent import NNDescent
 
-        holder = AnnData(components)
-        sc.pp.neighbors(holder, n_neighbors=N_NEIGHBORS, use_rep="X")
-        return sparse.csr_array(holder.obsp["distances"]), sparse.csr_array(holder.obsp["connectivities"])
-    rows, distances = nearest(components, components, N_NEIGHBORS, n_threads)
+        rows, distances = NNDescent(
+            components, n_neighbors=N_NEIGHBORS, random_state=0, n_jobs=n_threads
+        ).neighbor_graph
+    else:
+        rows, distances = nearest(components, components, N_NEIGHBORS, n_threads)
     # Among copies of a cell, the cell itself need not come first.
     others = np.argsort(rows == np.arange(len(rows))[:, None], axis=1, kind="stable")[:, :-1]
     rows, distances = np.take_along_axis(rows, others, axis=1), np.take_along_axis(distances, others, axis=1)
