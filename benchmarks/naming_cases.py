@@ -15,9 +15,9 @@ from sclabel._inputs.expression import open_expression
 from sclabel._kernels.group_stats import group_means
 from sclabel._markers.builtin.tables import cell_types, gene_positions
 from sclabel._matrix.cells import Cells
-from sclabel._scorers.builtin.method import Genes
+from sclabel._scorers.builtin.method import TypeGenes
 from sclabel._scorers.builtin.naming import inflation_of
-from sclabel._scorers.builtin.pools import Pools
+from sclabel._scorers.builtin.pools import KMeansPools
 from sclabel._scorers.builtin.tree import Tree
 
 CELL_FILES = {
@@ -202,25 +202,25 @@ def cases(data: Path) -> Iterator[Case]:
         yield _case(name, study, "types of cells", genes, group_means(rows, codes, len(labels)), terms)
 
         markers = rows.select(genes.columns).on("linear", np.float32).sparse()
-        pools = Pools.of(markers, np.random.default_rng(0))[0]
-        codes = pd.factorize(Pools(pools.axes, pools.centres[:1]).membership(markers).indices)[0]
+        pools = KMeansPools.of(markers, np.random.default_rng(0))[0]
+        codes = pd.factorize(KMeansPools(pools.axes, pools.centres[:1]).membership(markers).indices)[0]
         shares = pd.crosstab(codes, adata.obs["term"].to_numpy(), normalize="index")
         terms = np.where(shares.max(axis=1) > 2 / 3, shares.idxmax(axis=1), "")
         yield _case(name, study, "pools", genes, group_means(rows, codes, len(shares)), terms, np.bincount(codes))
 
 
-def _opened(adata: ad.AnnData) -> tuple[Cells, Genes]:
+def _opened(adata: ad.AnnData) -> tuple[Cells, TypeGenes]:
     expression = open_expression(adata, None, 1)
     species = species_of(expression, None)
     rows = match_builtin(expression, species, None).cells.on("linear")
-    return rows, Genes.of(species, gene_positions(rows.genes, species), rows.n_genes)
+    return rows, TypeGenes.of(species, gene_positions(rows.genes, species), rows.n_genes)
 
 
 def _case(
     name: str,
     study: str,
     kind: str,
-    genes: Genes,
+    genes: TypeGenes,
     means: np.ndarray,
     terms: np.ndarray,
     sizes: np.ndarray | None = None,

@@ -37,7 +37,7 @@ _MOST_OF_A_TYPE = 0.8
 """A type with more than this share of its cells in one fold of batches cannot be learnt from the others."""
 
 
-class _Judge(NamedTuple):
+class _FoldModel(NamedTuple):
     """A discriminant that has seen no cell of one fold."""
 
     markers: Ints
@@ -106,10 +106,10 @@ def _cross_validate(reference: Reference, seed: int) -> tuple[Floats, Ints]:
     trusted = np.ones(len(rows), dtype=bool)
     for left in reversed(range(_ROUNDS)):
         learn = functools.partial(_learn, sample, folds[rows], trusted, seed)
-        judges = list(sample.cells.parallel_map(learn, range(folds.max() + 1), "Cross-validating"))
+        models = list(sample.cells.parallel_map(learn, range(folds.max() + 1), "Cross-validating"))
         if left:
-            trusted = _weigh(judges, sample, folds[rows], rng)[0] < 0
-    return _weigh(judges, reference, folds, rng)
+            trusted = _weigh(models, sample, folds[rows], rng)[0] < 0
+    return _weigh(models, reference, folds, rng)
 
 
 def _folds(reference: Reference, seed: int) -> Ints:
@@ -121,30 +121,32 @@ def _folds(reference: Reference, seed: int) -> Ints:
     return np.where(confined[labels], folds_at_random(labels, _N_FOLDS, seed), by_batch)
 
 
-def _learn(sample: Reference, folds: Ints, trusted: Bools, seed: int, fold: int) -> _Judge:
+def _learn(sample: Reference, folds: Ints, trusted: Bools, seed: int, fold: int) -> _FoldModel:
     used = trusted & (folds != fold)
     for more in (folds != fold, True):  # No type may be left without cells.
         used |= more & ~np.isin(sample.labels, sample.labels[used])
     summary = Summary.of(sample.take(np.flatnonzero(used)), Default.parameters, np.random.default_rng(seed))
-    return _Judge(summary.markers, Discriminant.of(summary, Default.parameters).rule())
+    return _FoldModel(summary.markers, Discriminant.of(summary, Default.parameters).rule())
 
 
-def _weigh(judges: list[_Judge], reference: Reference, folds: Ints, rng: np.random.Generator) -> tuple[Floats, Ints]:
+def _weigh(
+    models: list[_FoldModel], reference: Reference, folds: Ints, rng: np.random.Generator
+) -> tuple[Floats, Ints]:
     labels, sizes = reference.labels, reference.sizes
-    genes = np.unique(np.concatenate([judge.markers for judge in judges]))
-    judges = [judge._replace(markers=np.searchsorted(genes, judge.markers)) for judge in judges]
-    leads = reference.cells.on("unlogged").select(genes).stack(functools.partial(_leads, judges), folds)
+    genes = np.unique(np.concatenate([model.markers for model in models]))
+    models = [model._replace(markers=np.searchsorted(genes, model.markers)) for model in models]
+    leads = reference.cells.on("unlogged").select(genes).stack(functools.partial(_leads, models), folds)
     some = rng.permutation(len(labels))[: _CALIBRATION_SCORES // len(sizes)]
     right, wrong = _fit_noise(leads[some].astype(np.float64), labels[some], sizes).log_likelihoods(leads, labels, sizes)
     leads[np.arange(len(labels)), labels] = -np.inf
     return wrong - right, leads.argmax(axis=1)
 
 
-def _leads(judges: list[_Judge], block: csr_array, folds: Ints) -> Floats:
+def _leads(models: list[_FoldModel], block: csr_array, folds: Ints) -> Floats:
     """Return the evidence for each type, 0 or less, from the deviations by which it trails the cell's best."""
-    leads = np.empty((len(folds), len(judges[0].rule.offsets)), np.float32)
+    leads = np.empty((len(folds), len(models[0].rule.offsets)), np.float32)
     for fold, rows in rows_by_batch(folds).items():
-        markers, rule = judges[fold]
+        markers, rule = models[fold]
         scores = rule.scores(roots(block[rows][:, markers]))
         leads[rows] = (scores - scores.max(axis=1, keepdims=True)) / np.sqrt(rule.gaps.clip(1))[scores.argmax(axis=1)]
     return leads - leads**2 / _TAIL

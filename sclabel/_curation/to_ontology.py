@@ -10,7 +10,7 @@ from anndata import AnnData
 from sclabel._evaluation.truth import check_few_types
 from sclabel._labels.columns import MISSING, Groups
 from sclabel._labels.ontology import common_parent, has_lineage, lineage, terms
-from sclabel._labels.terms import Match, completed, match_terms, matches, tissues_of
+from sclabel._labels.terms import TermMatch, completed, match_terms, matches, tissues_of
 from sclabel._markers.builtin.sets import read_tissues
 from sclabel._markers.builtin.tables import cell_types
 from sclabel._results.keys import NO_TERM, TERM_SUFFIX, check_key, is_ours
@@ -62,10 +62,10 @@ def _has_terms(adata: AnnData, key: str) -> bool:
     return is_ours(adata.uns.get(key)) and TERM_SUFFIX in adata.uns[key].get("notes", ())
 
 
-def _built_in(adata: AnnData, key: str, labels: list[str]) -> dict[str, Match]:
+def _built_in(adata: AnnData, key: str, labels: list[str]) -> dict[str, TermMatch]:
     """Return the terms of the labels that came from the built-in types, which need no reading."""
     own = cell_types() if _has_terms(adata, key) else ()
-    return {kind.name: Match(kind.ontology_id, exact=True) for kind in own if kind.name in labels}
+    return {kind.name: TermMatch(kind.ontology_id, exact=True) for kind in own if kind.name in labels}
 
 
 def _marker_calls(adata: AnnData, labels: Groups, request: Request) -> tuple[list[str], dict[str, str]]:
@@ -88,19 +88,19 @@ def _marker_calls(adata: AnnData, labels: Groups, request: Request) -> tuple[lis
     return named.tissues, dict(table["ontology_id"][clear])
 
 
-def _decided(label: str, match: Match, by_markers: str | None, tissues: list[str]) -> Match:
+def _decided(label: str, match: TermMatch, by_markers: str | None, tissues: list[str]) -> TermMatch:
     """Let the markers choose among a name's meanings, complete half a name, or stop a short one."""
     if by_markers is None:
         return match
     if match.term is None:
         fitting = [term for term in match.options if term in lineage(by_markers)]
         term = fitting[0] if len(fitting) == 1 else completed(label, by_markers, tissues)
-        return Match(term, options=(*match.options, by_markers))
+        return TermMatch(term, options=(*match.options, by_markers))
     is_foreign = has_lineage(match.term) and has_lineage(by_markers) and not common_parent([match.term, by_markers])
-    return Match(None, options=(match.term, by_markers)) if is_foreign and _SHORT.fullmatch(label) else match
+    return TermMatch(None, options=(match.term, by_markers)) if is_foreign and _SHORT.fullmatch(label) else match
 
 
-def _chosen(override: Mapping[str, str | None], labels: list[str], key: str) -> dict[str, Match]:
+def _chosen(override: Mapping[str, str | None], labels: list[str], key: str) -> dict[str, TermMatch]:
     """Return the terms that the user chose, by name or by id."""
     if not isinstance(override, Mapping):
         raise TypeError("override must map each label to a term or its id, as in {'Mono': 'CL:0000576'}.")
@@ -112,11 +112,11 @@ def _chosen(override: Mapping[str, str | None], labels: list[str], key: str) -> 
         if term is None and written not in (None, NO_TERM):
             near = suggest(written, (entry.label for entry in terms().values()))
             raise ValueError(f"override gives {label!r} the term {written!r}, which the Cell Ontology lacks. {near}")
-        chosen[str(label)] = Match(term, exact=True)
+        chosen[str(label)] = TermMatch(term, exact=True)
     return chosen
 
 
-def _table(labels: Groups, found: Mapping[str, Match]) -> pd.DataFrame:
+def _table(labels: Groups, found: Mapping[str, TermMatch]) -> pd.DataFrame:
     rows = [found[name] for name in labels.names]
     return pd.DataFrame(
         {

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from sclabel._inputs.expression import Expression
-from sclabel._inputs.genes import Match, TooFewGenesError, describe_names, match_genes
+from sclabel._inputs.genes import GeneMatch, TooFewGenesError, describe_names, match_genes
 from sclabel._inputs.overlap import open_matched
 from sclabel._inputs.sets import MatchedSets
 from sclabel._markers.builtin.sets import inherited_markers
@@ -51,7 +51,7 @@ def match_builtin(expression: Expression, species: Species, orthologs: Orthologs
     return MatchedSets(cells, sets, list(markers), names, record)
 
 
-def _match(expression: Expression, genes: pd.DataFrame, orthologs: Orthologs) -> Match:
+def _match(expression: Expression, genes: pd.DataFrame, orthologs: Orthologs) -> GeneMatch:
     """Choose the matrix's identifiers that agree most with these rows of the table of genes."""
     wanted = genes.set_index("symbol")[["ensembl_id"]]
     return match_genes(expression.var[expression.used], wanted, ortholog_pairs(orthologs))

@@ -27,7 +27,7 @@ class TooFewGenesError(ValueError):
 
 
 @dataclass(frozen=True)
-class Match:
+class GeneMatch:
     """Where wanted genes are among the features of a matrix."""
 
     names: Names
@@ -60,7 +60,7 @@ class Match:
             notify(f"Matched {len(self.respelt):,} genes of {what} despite their spelling ({examples}).")
 
 
-def match_genes(var: pd.DataFrame, wanted: pd.DataFrame, pairs: Sequence[tuple[Names, ...]] = ()) -> Match:
+def match_genes(var: pd.DataFrame, wanted: pd.DataFrame, pairs: Sequence[tuple[Names, ...]] = ()) -> GeneMatch:
     """Match the genes that `wanted` lists with those of `var`, by the identifiers on each side that agree most.
 
     `pairs` are the ways to read an orthologue table, each from one column to another.
@@ -82,9 +82,9 @@ def match_genes(var: pd.DataFrame, wanted: pd.DataFrame, pairs: Sequence[tuple[N
     return plain
 
 
-def _best_match(ours: dict[str, Names], theirs: dict[str, Names], pairs: Sequence[tuple[Names, ...]]) -> Match:
+def _best_match(ours: dict[str, Names], theirs: dict[str, Names], pairs: Sequence[tuple[Names, ...]]) -> GeneMatch:
     """Try each pair of identifiers. Of those that match equally many genes, the first counts."""
-    best: Match | None = None
+    best: GeneMatch | None = None
     for (wanted_column, wanted), (column, names) in itertools.product(theirs.items(), ours.items()):
         translations = [_translate(names, *pair) for pair in pairs if len(pair[0])] or [names]
         matches = (_match(translated, wanted, column, wanted_column) for translated in translations)
@@ -96,7 +96,7 @@ def _best_match(ours: dict[str, Names], theirs: dict[str, Names], pairs: Sequenc
     return best  # type: ignore[return-value]
 
 
-def _translates(match: Match, stored: Names) -> bool:
+def _translates(match: GeneMatch, stored: Names) -> bool:
     """Whether the table gave any matched gene its name, rather than leaving it as it was."""
     matched = pd.Index(match.names, dtype=object).isin(match.found[match.measured])
     return bool((match.names != stored)[matched].any())
@@ -151,7 +151,7 @@ def describe_names(names: Names) -> str:
     return f"{identifier_kind(names)} such as {quoted(names[:: max(1, len(names) // 4)][:4])}"
 
 
-def _match_quality(match: Match) -> int:
+def _match_quality(match: GeneMatch) -> int:
     return 0 if _are_positions(match.names) else len(set(match.found[match.measured]))
 
 
@@ -160,7 +160,7 @@ def _are_positions(names: Names) -> bool:
     return list(names[:3]) == ["0", "1", "2"] and names[-1] == str(len(names) - 1)
 
 
-def _match(names: Names, wanted: Names, column: str, wanted_column: str) -> Match:
+def _match(names: Names, wanted: Names, column: str, wanted_column: str) -> GeneMatch:
     distinct = pd.unique(names)
     positions = pd.Index(distinct, dtype=object).get_indexer(pd.Index(wanted, dtype=object))
     left = np.flatnonzero(positions == NOT_FOUND)
@@ -170,7 +170,7 @@ def _match(names: Names, wanted: Names, column: str, wanted_column: str) -> Matc
         positions[left] = np.append(unambiguous, NOT_FOUND)[keys[unambiguous].get_indexer(_normalised(wanted[left]))]
     found = np.where(positions == NOT_FOUND, np.array(None), distinct[positions])
     respelt = [(wanted[at], found[at]) for at in left[positions[left] != NOT_FOUND]]
-    return Match(names, found, column, wanted_column, respelt)
+    return GeneMatch(names, found, column, wanted_column, respelt)
 
 
 def _normalised(names: Names) -> pd.Index:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from sclabel._inputs.expression import Expression
-from sclabel._inputs.genes import Match, TooFewGenesError, describe_names, identifier_kind, match_genes
+from sclabel._inputs.genes import GeneMatch, TooFewGenesError, describe_names, identifier_kind, match_genes
 from sclabel._markers.orthologs import ortholog_pairs
 from sclabel._matrix.cells import Cells
 from sclabel._util.messages import quoted, warn
@@ -59,7 +59,7 @@ def shared_genes(
     )
 
 
-def open_matched(expression: Expression, match: Match, *, sort: bool, antibodies: Ints | None = None) -> Cells:
+def open_matched(expression: Expression, match: GeneMatch, *, sort: bool, antibodies: Ints | None = None) -> Cells:
     """Open a matrix under the names that matched, saying which of them are repeated and so summed."""
     names = np.empty(len(expression.var), dtype=object)
     names[expression.used] = match.names
@@ -70,7 +70,7 @@ def open_matched(expression: Expression, match: Match, *, sort: bool, antibodies
     return cells
 
 
-def _one_to_one(match: Match, wanted: pd.Index) -> Ints:
+def _one_to_one(match: GeneMatch, wanted: pd.Index) -> Ints:
     """Return the wanted genes that were found. Of two that found the same one, an exact match or the first stays."""
     measured = match.measured
     exact_first = measured[
@@ -80,7 +80,7 @@ def _one_to_one(match: Match, wanted: pd.Index) -> Ints:
 
 
 def _check_enough(
-    n_shared: int, match: Match, wanted: pd.DataFrame, name: str, what: str, min_genes: int | None
+    n_shared: int, match: GeneMatch, wanted: pd.DataFrame, name: str, what: str, min_genes: int | None
 ) -> None:
     smaller, larger = sorted([len(match.names), len(wanted)])
     if min_genes is None:

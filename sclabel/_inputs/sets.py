@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from sclabel._inputs.antibodies import named_antibodies
 from sclabel._inputs.expression import Expression
-from sclabel._inputs.genes import Match, TooFewGenesError, describe_names, match_genes
+from sclabel._inputs.genes import GeneMatch, TooFewGenesError, describe_names, match_genes
 from sclabel._inputs.overlap import open_matched
 from sclabel._markers.aliases import other_names
 from sclabel._markers.markers import Markers
@@ -79,7 +79,7 @@ def match_sets(
     return MatchedSets(cells, sets, types, symbols[kept], record)
 
 
-def _match_markers(expression: Expression, listed: Names, orthologs: Orthologs) -> tuple[Match, Names]:
+def _match_markers(expression: Expression, listed: Names, orthologs: Orthologs) -> tuple[GeneMatch, Names]:
     """Find each marker under its own name or, failing that, under another. Also return the names that served."""
     var = expression.var[expression.used]
     others = {at: other_names(listed[at]) for at in np.flatnonzero(~pd.Index(listed, dtype=object).isin(var.index))}
@@ -97,7 +97,7 @@ def _match_markers(expression: Expression, listed: Names, orthologs: Orthologs) 
     return replace(match, found=np.array([found.get(name) for name in symbols], dtype=object), respelt=respelt), symbols
 
 
-def _refuse(expression: Expression, markers: Markers, listed: Names, match: Match) -> NoReturn:
+def _refuse(expression: Expression, markers: Markers, listed: Names, match: GeneMatch) -> NoReturn:
     if 2 * pd.Index(list(markers)).isin(match.names).sum() > len(markers):
         raise TooFewGenesError(
             f"The markers' types, {quoted(markers, 3)}, are genes of {expression.name}, and their genes, "

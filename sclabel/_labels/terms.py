@@ -32,7 +32,7 @@ _OTHER_TYPE = frozenset({"progenitor", "stem", "malignant"})
 """Words that make another type of the one they stand beside: a neutrophil progenitor is no neutrophil."""
 
 
-class Match(NamedTuple):
+class TermMatch(NamedTuple):
     """What a label means."""
 
     term: str | None
@@ -52,7 +52,7 @@ def match_terms(names: Iterable[str], tissues: Collection[str] = (), *, exact: b
     return {name: match.term for name, match in found.items() if match.term and (match.exact or not exact)}
 
 
-def matches(names: Iterable[str], tissues: Collection[str] = ()) -> dict[str, Match]:
+def matches(names: Iterable[str], tissues: Collection[str] = ()) -> dict[str, TermMatch]:
     """Return what each name means in these tissues or, without any, in those that the names suggest."""
     labels = list(dict.fromkeys(names))
     context = frozenset(tissues or tissues_of(labels))
@@ -99,15 +99,15 @@ def tissues_of(names: Iterable[str], seen: Collection[str] = ()) -> frozenset[st
         found |= {tissue for tissue, count in votes.items() if count == most}
 
 
-def _match(label: str, tissues: frozenset[str]) -> Match:
+def _match(label: str, tissues: frozenset[str]) -> TermMatch:
     if is_placeholder(label):
-        return Match(None)
+        return TermMatch(None)
     if written := _ID.search(label):
-        return Match(current_id(f"CL:{written[1]}"), exact=True)
+        return TermMatch(current_id(f"CL:{written[1]}"), exact=True)
     if term := vocabulary().labels.get(label):
-        return Match(term, exact=True)
+        return TermMatch(term, exact=True)
     if (stem := _INDEX.sub("", label)) != label and (term := _match(stem, tissues).term):
-        return Match(term)  # "B cells 1" is a cluster of B cells, and no B-1 cell.
+        return TermMatch(term)  # "B cells 1" is a cluster of B cells, and no B-1 cell.
     whole = _match_words(words(label, vocabulary().known), tissues)
     if len(parts := _EITHER.split(label)) > 1:
         either = [_match_words(words(part, vocabulary().known), tissues) for part in parts]
@@ -116,8 +116,8 @@ def _match(label: str, tissues: frozenset[str]) -> Match:
         if all(part.term for part in either) and (
             not whole.exact or (all(part.exact for part in either) and any(whole.term in kinds(o) for o in options))
         ):
-            return Match(common_parent(options), options=options)
-    if whole == Match(None) and (mended := _LONG_WORD.sub(_respelt, label)) != label:
+            return TermMatch(common_parent(options), options=options)
+    if whole == TermMatch(None) and (mended := _LONG_WORD.sub(_respelt, label)) != label:
         return _match_words(words(mended, vocabulary().known), tissues)._replace(exact=False)
     return whole
 
@@ -131,39 +131,39 @@ def _respelt(found: re.Match[str]) -> str:
     return next(iter(difflib.get_close_matches(word.removesuffix("s"), alike, 1, _SLIP)), found[0])
 
 
-def _match_words(said: Words, tissues: frozenset[str]) -> Match:
+def _match_words(said: Words, tissues: frozenset[str]) -> TermMatch:
     known = vocabulary()
     negated = {after for before, after in itertools.pairwise(said.all) if before == "non"}
     likened = {before for before, after in itertools.pairwise(said.all) if after == "like"}
     present = frozenset(said.all) - (likened & _OTHER_TYPE if len(said.all) > 2 else set())  # As in "stem-like T".
     if present & _NO_TYPE or (len(present) == 2 and "cluster" in present and min(map(len, present)) == 1):
-        return Match(None)
+        return TermMatch(None)
     tissues = tissues.union(*(known.places.get(word, ()) for word in present))
     names = [name for name in known.names_within(present) if "non" in name.words or not name.words & negated]
     readings = widest([name for name in names if not name.tissues or name.tissues & tissues])
     if not readings:  # Only another organ's types have this name, or the organ is not known.
         options = tuple(sorted({name.term for name in widest(names)}))
-        return Match(None, options=options)
+        return TermMatch(None, options=options)
     readings = heads(readings, said)
     meant = {
         reading.words: _meaning([r for r in readings if r.words == reading.words], tissues) for reading in readings
     }
     options = tuple(sorted({term for found in meant.values() for term in found}))
     if not options:
-        return Match(None, options=tuple(sorted({reading.term for reading in readings})))
+        return TermMatch(None, options=tuple(sorted({reading.term for reading in readings})))
     meant = {own: found for own, found in meant.items() if found}
     used = frozenset().union(*meant)
     term, rest = _combined(meant), {word for word in present - used - _STATES if not is_marker(word, said)}
     if term and "progenitor" in rest and _BLOOD in lineage(term):
-        return Match(term if _BLOOD_PROGENITOR in lineage(term) else _BLOOD_PROGENITOR)
+        return TermMatch(term if _BLOOD_PROGENITOR in lineage(term) else _BLOOD_PROGENITOR)
     is_vague = term and not (has_lineage(term) or known.is_in_tree(term) or "malignant" in used)
     is_vague = is_vague or used <= {"progenitor", "stem"}
     is_letter = len("".join(used)) == 1 and used.isdisjoint("tb")  # The C of "C. plexus" is no C cell.
     if rest and (is_vague or is_letter):
-        return Match(None)
+        return TermMatch(None)
     if rest & _OTHER_TYPE and "malignant" not in used:
-        return Match(None, options=options)
-    return Match(term, exact=len(meant) == 1 and used == present and options == (term,), options=options)
+        return TermMatch(None, options=options)
+    return TermMatch(term, exact=len(meant) == 1 and used == present and options == (term,), options=options)
 
 
 def _best_source(names: list[Name]) -> list[Name]:

@@ -53,8 +53,8 @@ def read_celltypist(data: bytes) -> Model:
     return Model(method, types, pd.DataFrame(index=genes), state, profile, _info(stored["description"]))
 
 
-def _numbers(record: Any) -> np.ndarray:
-    return as_array(record).astype(np.float64, casting="same_kind")
+def _numbers(stub: Any) -> np.ndarray:
+    return as_array(stub).astype(np.float64, casting="same_kind")
 
 
 def _info(description: dict[str, Any]) -> dict[str, Any]:

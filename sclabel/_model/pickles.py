@@ -16,7 +16,7 @@ _NUMPY = {"numpy": {"ndarray", "dtype", "_reconstruct", "_frombuffer", "scalar"}
 _PLAIN_DTYPE = re.compile(r"[biufUO]\d+")
 
 
-class Record:
+class Stub:
     """Stands in for every class and function that a pickle names, and only notes what it was given."""
 
     arguments: tuple[Any, ...]
@@ -24,9 +24,9 @@ class Record:
 
     def __new__(cls, *arguments: Any) -> Self:
         """Note the arguments here, since a pickle may skip ``__init__``."""
-        record = super().__new__(cls)
-        record.arguments = arguments
-        return record
+        stub = super().__new__(cls)
+        stub.arguments = arguments
+        return stub
 
     def __setstate__(self, state: Any) -> None:
         self.state = state
@@ -37,11 +37,11 @@ class _Unpickler(pickle.Unpickler):
         super().__init__(io.BytesIO(data))
         self._expected = expected
 
-    def find_class(self, module: str, name: str) -> type[Record]:
+    def find_class(self, module: str, name: str) -> type[Stub]:
         # Modules move between releases, so only the package counts. Nothing is imported either way.
         if name not in self._expected.get(module.partition(".")[0], ()):
             raise ValueError(f"it asks for {f'{module}.{name}'[:100]!r}, which was not run")
-        return type(name, (Record,), {})
+        return type(name, (Stub,), {})
 
 
 def is_pickle(path: Path) -> bool:
@@ -53,7 +53,7 @@ def is_pickle(path: Path) -> bool:
 
 
 def read_pickle(data: bytes, expected: Mapping[str, set[str]]) -> Any:
-    """Return built-in values, with a `Record` for each array and each object that is `expected` of a package."""
+    """Return built-in values, with a `Stub` for each array and each object that is `expected` of a package."""
     # Python's reader reserves memory for any length or position that a damaged file states, so these are checked first.
     for opcode, argument, _ in pickletools.genops(data):
         if opcode.name in ("PUT", "LONG_BINPUT", "FRAME") and int(argument or 0) > len(data):
@@ -64,15 +64,15 @@ def read_pickle(data: bytes, expected: Mapping[str, set[str]]) -> Any:
         raise ValueError(error) from None
 
 
-def as_array(record: Any) -> NDArray[Any]:
-    """Return the numbers or text that the record of a NumPy array holds."""
-    match type(record).__name__, getattr(record, "arguments", None), getattr(record, "state", None):
+def as_array(stub: Any) -> NDArray[Any]:
+    """Return the numbers or text that the stub of a NumPy array holds."""
+    match type(stub).__name__, getattr(stub, "arguments", None), getattr(stub, "state", None):
         case "_reconstruct", _, (_, shape, kind, by_columns, content):
             order = "F" if by_columns else "C"
         case "_frombuffer", (content, kind, shape, order), _:
             pass
         case _:
-            raise ValueError(f"it has a {type(record).__name__} in place of an array")
+            raise ValueError(f"it has a {type(stub).__name__} in place of an array")
     dtype = _as_dtype(kind)
     if not dtype.hasobject:
         return np.frombuffer(content, dtype).reshape(shape, order=order)
@@ -81,8 +81,8 @@ def as_array(record: Any) -> NDArray[Any]:
     return np.array(content, dtype=object).reshape(shape)
 
 
-def _as_dtype(record: Any) -> np.dtype[Any]:
-    match getattr(record, "arguments", None), getattr(record, "state", None):
+def _as_dtype(stub: Any) -> np.dtype[Any]:
+    match getattr(stub, "arguments", None), getattr(stub, "state", None):
         case (str(code), *_), (_, "<" | ">" | "|" as byte_order, *_) if _PLAIN_DTYPE.fullmatch(code):
             return np.dtype(byte_order + ("O" if code[0] == "O" else code))
     raise ValueError("one of its arrays holds neither numbers nor text")

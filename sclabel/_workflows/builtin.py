@@ -19,7 +19,7 @@ from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._results.keys import NO_TERM, UNKNOWN
 from sclabel._results.record import RunRecord
 from sclabel._results.write import Result
-from sclabel._scorers.builtin.method import Genes, Weighed, types_in_play, weigh
+from sclabel._scorers.builtin.method import TypeGenes, Weighed, candidate_types, weigh
 from sclabel._scorers.builtin.states import STATES
 from sclabel._scorers.spec import UNMEASURED
 from sclabel._util.messages import notify
@@ -99,7 +99,7 @@ def name_with_builtin(
         else:
             for block, present, own in clusters_by_block(prepared.blocks, len(groups.names)):
                 parts.append((present[own], own, weigh_rows(block, present, None)))
-        kept = types_in_play([weighed for _, _, weighed in parts])
+        kept = candidate_types([weighed for _, _, weighed in parts])
         states, pieces = np.full(adata.n_obs if groups is None else len(groups.names), MISSING), []
         for rows, own, weighed in parts:
             calls, of_block = weighed.calls(kept)
@@ -139,9 +139,9 @@ def annotate_builtin(adata: AnnData, groupby: str | None, key: str, request: Req
     selection.write(result)
 
 
-def _genes(matched: MatchedSets, species: Species) -> Genes:
+def _genes(matched: MatchedSets, species: Species) -> TypeGenes:
     found = {gene: at for gene, at in zip(matched.listed, matched.sets.columns, strict=True) if at != UNMEASURED}
-    return Genes.of(species, found, matched.cells.n_genes)
+    return TypeGenes.of(species, found, matched.cells.n_genes)
 
 
 def _on_types(matched: MatchedSets, kept: Ints) -> MatchedSets:

@@ -50,8 +50,8 @@ def _fit_of_share(share: float, state: State, cells: Cells) -> ReferenceFit:
     if share <= _MOST:
         return ReferenceFit(share, None)
     problem = (
-        f"The reference does not fit these cells: {share:.0%} of them are clearly of none of its types, and a name that "
-        f"one of those gets is probably wrong. {_cause(share, state, cells)}"
+        f"The reference does not fit these cells: {share:.0%} of them are clearly of none of its types, and a name "
+        f"that one of those gets is probably wrong. {_cause(share, state, cells)}"
     )
     warn(problem)
     return ReferenceFit(share, problem)

@@ -15,7 +15,7 @@ from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._scorers.builtin.call_rule import CallRule, as_calls
 from sclabel._scorers.builtin.naming import Naming, inflation_of, name_profiles
 from sclabel._scorers.builtin.parameters import Parameters
-from sclabel._scorers.builtin.pools import POOLINGS, SAMPLE, Pools
+from sclabel._scorers.builtin.pools import POOLINGS, SAMPLE, KMeansPools
 from sclabel._scorers.builtin.states import STATES, second_lineages, state_of
 from sclabel._scorers.builtin.tree import Tree
 from sclabel._scorers.default.pools import are_cells
@@ -27,7 +27,7 @@ _BLOCK_ROWS = 8192
 
 
 @dataclass(frozen=True)
-class Genes:
+class TypeGenes:
     """The built-in types' genes in one matrix."""
 
     tree: Tree
@@ -37,7 +37,7 @@ class Genes:
     """Each state's genes among the tree's."""
 
     @staticmethod
-    def of(species: Species, found: Mapping[str, int], n_genes: int) -> "Genes":
+    def of(species: Species, found: Mapping[str, int], n_genes: int) -> "TypeGenes":
         """Build the tree on the genes that were `found`, by symbol, among the matrix's `n_genes` columns."""
         types, states = cell_types(species), state_genes(species)
         in_any_state = set().union(*states.values())
@@ -45,7 +45,7 @@ class Genes:
         symbols = sorted(used & set(found))
         of_states = {state: np.flatnonzero(np.isin(symbols, genes)) for state, genes in states.items()}
         columns = np.array([found[symbol] for symbol in symbols], dtype=np.intp)
-        return Genes(Tree.over(types, symbols, in_any_state, n_genes), columns, of_states)
+        return TypeGenes(Tree.over(types, symbols, in_any_state, n_genes), columns, of_states)
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Weighed:
     states: Ints
     """For each profile, as is `second`: a doublet's other lineage."""
     second: Ints
-    pools: Pools | None
+    pools: KMeansPools | None
     parameters: Parameters
 
     def calls(self, kept: Ints) -> tuple[Calls, Ints]:
@@ -78,7 +78,7 @@ class Weighed:
 
 def weigh(
     rows: Cells,
-    genes: Genes,
+    genes: TypeGenes,
     tissues: list[int] | None,
     rng: np.random.Generator,
     *,
@@ -96,7 +96,7 @@ def weigh(
     inflation, pools, sizes = inflation_of(query.means[0]), None, None
     if deep is not None and (rows.n_cells > SAMPLE or are_cells(query)):
         markers = markers.on("linear", np.float32)
-        pools, means, sizes = Pools.of(markers.take(chosen).sparse(), rng)
+        pools, means, sizes = KMeansPools.of(markers.take(chosen).sparse(), rng)
         if tissues is None:  # From one pooling, so that no cell counts twice.
             first = slice(len(means) // POOLINGS)
             tissues = name_profiles(means[first], inflation, tree, parameters, sizes=sizes[first]).tissues
@@ -109,12 +109,14 @@ def weigh(
     return Weighed(markers, tree, naming, states, second, pools, parameters)
 
 
-def types_in_play(parts: Sequence[Weighed]) -> Ints:
+def candidate_types(parts: Sequence[Weighed]) -> Ints:
     """Return the types that some profile may be, with their ancestors. The likeliest stands in if there is none."""
     reached = np.max([(part.naming.chances @ part.tree.paths).max(axis=0) for part in parts], axis=0)
     return np.flatnonzero(reached >= min(_WORTH_A_COLUMN, reached.max()))
 
 
-def _decide_cells(pools: Pools, rule: CallRule, chances: Floats, states: Floats, block: csr_array) -> tuple[Any, ...]:
+def _decide_cells(
+    pools: KMeansPools, rule: CallRule, chances: Floats, states: Floats, block: csr_array
+) -> tuple[Any, ...]:
     membership = pools.membership(block)
     return *rule.decide(membership @ chances), (membership @ states).argmax(axis=1)

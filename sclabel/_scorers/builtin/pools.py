@@ -17,7 +17,7 @@ ROUNDS = 6
 
 
 @dataclass(frozen=True)
-class Pools:
+class KMeansPools:
     """Several k-means partitions of the cells' principal components. Cells are counts per 10,000 of the markers."""
 
     axes: Floats
@@ -26,14 +26,14 @@ class Pools:
     """Poolings x pools x components."""
 
     @staticmethod
-    def of(sample: csr_array, rng: np.random.Generator) -> tuple["Pools", Floats, Floats]:
+    def of(sample: csr_array, rng: np.random.Generator) -> tuple["KMeansPools", Floats, Floats]:
         """Learn from at most `SAMPLE` cells, drawn at random. Also return each pool's mean and its number of cells."""
         sample.sort_indices()
         logs = sample.log1p()
         axes = _principal_axes(logs, rng)
         points = logs @ axes
         n_pools = int(np.sqrt(len(points)))
-        pools = Pools(axes, np.array([_k_means(points, n_pools, rng) for _ in range(POOLINGS)]))
+        pools = KMeansPools(axes, np.array([_k_means(points, n_pools, rng) for _ in range(POOLINGS)]))
         members = POOLINGS * pools.membership(sample)
         sizes = members.sum(axis=0)
         return pools, (members.T @ sample).toarray() / np.maximum(sizes, 1)[:, None], sizes
