@@ -7,7 +7,7 @@ import pickletools
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,7 +68,7 @@ def as_array(stub: Any) -> NDArray[Any]:
     """Return the numbers or text that the stub of a NumPy array holds."""
     match type(stub).__name__, getattr(stub, "arguments", None), getattr(stub, "state", None):
         case "_reconstruct", _, (_, shape, kind, by_columns, content):
-            order = "F" if by_columns else "C"
+            order: Literal["C", "F"] = "F" if by_columns else "C"
         case "_frombuffer", (content, kind, shape, order), _:
             pass
         case _:

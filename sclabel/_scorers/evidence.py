@@ -42,8 +42,9 @@ def marker_evidence(
     markers = sets.weights[candidates[of_group, of_role]].tocoo()
     group, role, columns = of_group[markers.row], of_role[markers.row], sets.columns[markers.col]
     measured = columns != UNMEASURED
-    mean, detection, elsewhere, level = numbers = np.full((4, len(group)), np.nan)
+    numbers = np.full((4, len(group)), np.nan)
     numbers[:, measured] = _measure(cells, groups, sizes, group[measured], columns[measured])
+    mean, detection, elsewhere, level = numbers
     level = np.where(np.isin(columns, sets.antibodies), elsewhere, level)  # Antibodies stick to every cell.
     verdict = np.where(measured, 2 * ~is_detected(mean, level) + (markers.data < 0), VERDICTS.index("unmeasured"))
     table = pd.DataFrame(
