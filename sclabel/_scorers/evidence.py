@@ -42,7 +42,7 @@ def marker_evidence(
     markers = sets.weights[candidates[of_group, of_role]].tocoo()
     group, role, columns = of_group[markers.row], of_role[markers.row], sets.columns[markers.col]
     measured = columns != UNMEASURED
-    numbers = np.full((4, len(group)), np.nan)
+    numbers: Floats = np.full((4, len(group)), np.nan)
     numbers[:, measured] = _measure(cells, groups, sizes, group[measured], columns[measured])
     mean, detection, elsewhere, level = numbers
     level = np.where(np.isin(columns, sets.antibodies), elsewhere, level)  # Antibodies stick to every cell.
