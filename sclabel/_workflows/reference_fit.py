@@ -26,11 +26,9 @@ LEAST_MARKER_LIKENESS = 0.27
 
 def fit_of_calls(calls: Calls, state: State, cells: Cells) -> ReferenceFit:
     """Count the novel cells in the default method's `calls`, and warn if the reference does not fit."""
-    called = calls.take(np.flatnonzero(calls.best != NO_TYPE)) if (calls.best == NO_TYPE).any() else calls
-    novel, unnamed = (
-        float(flags.sum() / max(len(flags), 1))
-        for flags in (called.novelty > 1, called.confidence < Default.min_confidence)
-    )
+    called = calls.best != NO_TYPE
+    flags = calls.novelty > 1, calls.confidence < Default.min_confidence
+    novel, unnamed = (float(np.sum(flag & called) / max(called.sum(), 1)) for flag in flags)
     # A foreign population can be spread so evenly over the types that its cells are unsure rather than novel.
     return _fit_of_share(unnamed if unnamed > _HARDLY_ANY_NAMED else novel, state, cells)
 

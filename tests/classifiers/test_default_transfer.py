@@ -64,7 +64,8 @@ def test_clean_cells_are_named_whatever_the_query_is_made_of(state, method, size
     calls = predict(state, counts, method)
     np.testing.assert_array_equal(calls.best, truth)
     assert unknown(calls).mean() < 0.02
-    assert calls.confidence.mean() > 0.85
+    # Without the other cells, the chance that a cell is novel cannot be ruled out as well.
+    assert calls.confidence.mean() > (0.9 if method.adapt else 0.8)
 
 
 @BOTH
