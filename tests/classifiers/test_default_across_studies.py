@@ -76,12 +76,12 @@ def test_adaptation_gains_accuracy(studies, calls):
 
 
 def test_the_confidence_is_a_calibrated_chance():
-    """On shallow cells, where about one call in five is wrong."""
-    calls = label(study(tissue(1) / 2, 200, 2), study(tissue(1) / 2, 80, 1))
-    assert 0.7 < calls["right"].mean() < 0.9
-    assert roc_auc_score(calls["right"], calls["confidence"]) > 0.65
+    """On shallow cells, where about one call in twelve is wrong."""
+    calls = label(study(tissue(1) / 1.6, 200, 2), study(tissue(1) / 1.6, 80, 1))
+    assert 0.85 < calls["right"].mean() < 0.95
+    assert roc_auc_score(calls["right"], calls["confidence"]) > 0.75
     for _, half in calls.groupby(calls["confidence"] > calls["confidence"].median()):
-        assert abs(half["confidence"].mean() - half["right"].mean()) < 0.1
+        assert abs(half["confidence"].mean() - half["right"].mean()) < 0.07
 
 
 def test_one_threshold_decides_who_gets_a_name(studies, calls):
