@@ -73,9 +73,13 @@ def _sets_of(labels: list[str], types: list[str]) -> Ints:
 def _own_calls(scoring: Scoring) -> Ints:
     """Return the set that `annotate` would give each cluster, or ``NO_TYPE`` where it would not commit."""
     scorer = MarkerDefault()
-    with limit_blas(scoring.rows.n_threads):
-        calls = call_best_set(scorer, scoring.rows.on(scorer.scale), scoring.matched.sets, np.random.default_rng(0))
-    return np.where(calls.ambiguous | calls.novel, NO_TYPE, calls.best)
+    present = np.flatnonzero(cluster_sizes([scoring], scoring.rows.n_cells)[0])  # Others have only zeros in this block.
+    rows = scoring.rows.on(scorer.scale).take(present)
+    with limit_blas(rows.n_threads):
+        calls = call_best_set(scorer, rows, scoring.matched.sets, np.random.default_rng(0))
+    own = np.full(scoring.rows.n_cells, NO_TYPE)
+    own[present] = np.where(calls.ambiguous | calls.novel, NO_TYPE, calls.best)
+    return own
 
 
 def _listing(genes: list[str]) -> str:
