@@ -17,6 +17,8 @@ from sclabel._workflows.classify import fit
 _CELLS_PER_TYPE, _QUERY_CELLS = 40, 600
 """Enough to tell whether most of a query is novel."""
 _MOST, _NEARLY_ALL, _HARDLY_ANY_NAMED = 0.5, 0.9, 0.98
+_FEWEST_UNNAMED = 10
+"""Fewer cells may all be unsure by chance, with a reference that fits."""
 _UNRELATED = 0.15
 """Correlation of the genes' means in query and reference. Housekeeping genes put even two tissues above it."""
 _FEW_GENES = 200
@@ -30,7 +32,8 @@ def fit_of_calls(calls: Calls, state: State, cells: Cells) -> ReferenceFit:
     flags = calls.novelty > 1, calls.confidence < Default.min_confidence
     novel, unnamed = (float(np.sum(flag & called) / max(called.sum(), 1)) for flag in flags)
     # A foreign population can be spread so evenly over the types that its cells are unsure rather than novel.
-    return _fit_of_share(unnamed if unnamed > _HARDLY_ANY_NAMED else novel, state, cells)
+    is_foreign = unnamed > _HARDLY_ANY_NAMED and called.sum() >= _FEWEST_UNNAMED
+    return _fit_of_share(unnamed if is_foreign else novel, state, cells)
 
 
 def fit_of_celltypist(method: CellTypist, state: State, cells: Cells) -> ReferenceFit:
