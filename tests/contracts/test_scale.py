@@ -6,6 +6,8 @@ import pytest
 import synthetic
 from synthetic import normalised
 
+from sclabel._scorers.registry import SCORERS
+
 SCALES = {"cpm": (1e6, None), "log": (1e4, np.e), "log2-cpm": (1e6, 2), "log10-median": (483, 10)}
 
 
@@ -36,10 +38,12 @@ def test_scaled_alone_is_refused(method, query):
         method.run(synthetic.scaled(query))
 
 
-def test_antibodies_are_left_out(method, query):
+def test_antibodies_are_never_taken_for_the_genes_of_their_names(method, query):
+    uses_named = not method.has_reference and SCORERS[method.name].uses_antibodies
+    names = ["GENE21", "GENE61"] if uses_named else ["GENE1", "GENE41"]  # Only the second two are markers.
     query.var["feature_types"] = "Gene Expression"
     antibodies = ad.AnnData(query.X[:, :3] * 500, var={"feature_types": ["Antibody Capture"] * 3})
-    antibodies.obs_names, antibodies.var_names = query.obs_names, ["GENE1", "GENE41", "CD3_TotalSeqB"]
+    antibodies.obs_names, antibodies.var_names = query.obs_names, [*names, "CD3_TotalSeqB"]
     with pytest.warns(UserWarning, match="names are not unique"):
         both = ad.concat([query, antibodies], axis=1, merge="first")
     method.run(both)
