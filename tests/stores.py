@@ -7,18 +7,31 @@ import dask.array as da
 import numpy as np
 from scipy import sparse
 from synthetic import with_matrix
+from zarr.storage import MemoryStore
 
 
-def save(adata, path):
+def _write_zarr(adata, store):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*zarr", UserWarning)  # anndata announces changes of its own defaults.
         warnings.filterwarnings("ignore", ".*[Cc]onsolidated metadata")
-        adata.write_zarr(path) if path.suffix == ".zarr" else adata.write_h5ad(path)
+        adata.write_zarr(store)
+
+
+def save(adata, path):
+    _write_zarr(adata, path) if path.suffix == ".zarr" else adata.write_h5ad(path)
     return path
 
 
 def load(path):
     return ad.read_zarr(path) if path.suffix == ".zarr" else ad.read_h5ad(path)
+
+
+def round_trip(adata, path):
+    """Write and read in the format of `path`. Zarr's hundreds of small files stay in memory, which halves the time."""
+    if path.suffix != ".zarr":
+        return load(save(adata, path))
+    _write_zarr(adata, store := MemoryStore())
+    return ad.read_zarr(store)
 
 
 def _unsorted_64_bit(adata, _):
@@ -31,8 +44,13 @@ def _unsorted_64_bit(adata, _):
     return with_matrix(adata, matrix)
 
 
+def _saved_once(adata, path):
+    """A folder belongs to one data set, so a file that is there already holds `adata`."""
+    return path if path.exists() else save(adata, path)
+
+
 def _backed(adata, folder, matrix):
-    return ad.read_h5ad(save(with_matrix(adata, matrix), folder / "backed.h5ad"), backed="r")
+    return ad.read_h5ad(_saved_once(with_matrix(adata, matrix), folder / "backed.h5ad"), backed="r")
 
 
 STORES = {
@@ -42,6 +60,6 @@ STORES = {
     "backed": lambda adata, folder: _backed(adata, folder, adata.X),
     "backed-dense": lambda adata, folder: _backed(adata, folder, adata.X.toarray()),
     "backed-csc": lambda adata, folder: _backed(adata, folder, adata.X.tocsc()),
-    "lazy-zarr": lambda adata, folder: ad.experimental.read_lazy(save(adata, folder / "lazy.zarr")),
+    "lazy-zarr": lambda adata, folder: ad.experimental.read_lazy(_saved_once(adata, folder / "lazy.zarr")),
     "dask-dense": lambda adata, _: with_matrix(adata, da.from_array(adata.X.toarray(), chunks=(25, 150))),
 }

@@ -37,7 +37,7 @@ def test_result_records_how_it_was_made(method):
 
 @pytest.mark.parametrize("suffix", [".h5ad", ".zarr"])
 def test_result_survives_saving(method, suffix, tmp_path):
-    saved = stores.load(stores.save(method.clean().copy(), tmp_path / f"result{suffix}"))
+    saved = stores.round_trip(method.clean().copy(), tmp_path / f"result{suffix}")
     for getter in (sl.get.scores, sl.get.labels):
         tables = [getter(adata, "result").astype(object) for adata in (saved, method.clean())]
         pd.testing.assert_frame_equal(*tables, check_index_type=False, check_column_type=False)

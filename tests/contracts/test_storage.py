@@ -1,5 +1,7 @@
 """The same answer however the matrix is held and cut."""
 
+import functools
+
 import numpy as np
 import pytest
 import synthetic
@@ -9,10 +11,16 @@ from stores import STORES
 from sclabel._matrix import source
 
 
+@pytest.fixture(scope="module")
+def folder_for(tmp_path_factory):
+    """One folder for each name, so that a file is written once for all methods."""
+    return functools.cache(tmp_path_factory.mktemp)
+
+
 @pytest.mark.parametrize("store", STORES)
-def test_storage(method, query, reference, store, tmp_path_factory):
-    query, reference = (STORES[store](adata, tmp_path_factory.mktemp("store")) for adata in (query, reference))
-    method.run(query, reference)
+def test_storage(method, query, reference, store, folder_for):
+    query = STORES[store](query, folder_for(f"{store}-query"))
+    method.run(query, STORES[store](reference, folder_for(f"{store}-reference")) if method.has_reference else None)
     method.assert_same_result(query)
 
 

@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.svm import SVC
-from stores import load, save
+from stores import round_trip
 
 import sclabel as sl
 
@@ -106,7 +106,7 @@ def test_everything_survives_saving_with_a_slash_in_a_name(pbmc, suffix, tmp_pat
     sl.tl.evaluate(query, "cell_type", "cell_type", key_added="plain")
     sl.tl.review(query, "transfer", "cell_type", {"CD4/CD8": markers["T cell"]}, override={"CD4/CD8": "a/b"})
     sweep(pbmc, max_cells=[])
-    again = load(save(query, tmp_path / f"saved.{suffix}"))
+    again = round_trip(query, tmp_path / f"saved.{suffix}")
     tables = [(sl.get.metrics, key, which) for key in ("evaluate", "plain") for which in ("metrics", "per_type", "roc")]
     tables += [(sl.get.metrics, "reference_sweep", "per_type"), (sl.get.review, "review", "clusters")]
     for read, key, which in tables:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from stores import STORES, load, save
+from stores import STORES, round_trip
 from synthetic import MARKERS, TYPES, counts
 
 import sclabel as sl
@@ -70,7 +70,7 @@ def test_levels_are_results_that_survive_saving_also_in_a_model(query, reference
     other = query.copy()
     sl.tl.transfer(other, tmp_path / "model.sclabel")
     sl.tl.transfer(query, reference, "fine", hierarchy=["cell_type", "lineage"])
-    other = load(save(other, tmp_path / f"cells{suffix}"))
+    other = round_trip(other, tmp_path / f"cells{suffix}")
     for key in [*LEVELS, "transfer_finest"]:
         pd.testing.assert_frame_equal(text(sl.get.labels(other, key)), text(sl.get.labels(query, key)), atol=1e-5)
     sl.tl.coarsen(other, "transfer_cell_type", {T: "T/NK", NK: "T/NK"})
@@ -123,7 +123,7 @@ def test_masked_cells_are_labelled_as_if_alone_and_the_others_keep_their_result(
     before, alone = query.obs.copy(), query[mask].copy()
     RUNS[second[0]](alone, reference, groupby=second[1], key_added="key")
     RUNS[second[0]](query, reference, groupby=second[1], key_added="key", mask_obs=mask)
-    query = load(save(query, tmp_path / ("cells.zarr" if first == second else "cells.h5ad")))
+    query = round_trip(query, tmp_path / ("cells.zarr" if first == second else "cells.h5ad"))
     pd.testing.assert_frame_equal(text(query.obs[~mask]), text(before[~mask]))
     pd.testing.assert_frame_equal(text(query.obs[mask]), text(alone.obs), atol=1e-5)
     by_cluster = first[1] and second[1]

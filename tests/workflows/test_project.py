@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from stores import STORES, load, save
+from stores import STORES, round_trip
 from synthetic import N_GENES, TYPES, counts, with_droplets
 
 import sclabel as sl
@@ -96,7 +96,7 @@ def test_storage_does_not_change_the_places(query, model, tmp_path, store):
 def test_novel_cells_are_marked_and_carry_nothing(reference, tmp_path, suffix):
     query = trajectory(60, 4)
     sl.tl.project(query, reference[reference.obs["cell_type"] != TYPES[0]], obs="time", labels="cell_type")
-    query = load(save(query, tmp_path / f"cells{suffix}"))
+    query = round_trip(query, tmp_path / f"cells{suffix}")
     novel = query.obs["project_status"] == "novel"
     assert novel[query.obs["cell_type"] == TYPES[0]].mean() > 0.9
     assert query.obs["time_reference"][novel].isna().all()
