@@ -13,7 +13,7 @@ from sclabel._labels.columns import Groups, as_groups, obs_column
 from sclabel._labels.groups import cross_counts
 from sclabel._labels.ontology import terms
 from sclabel._labels.terms import match_terms
-from sclabel._report.genes import CardGenes, GeneJudge
+from sclabel._report.genes import CardGenes, ClusterGenes
 from sclabel._report.subject import Subject
 from sclabel._report.wording import percent
 from sclabel._results.keys import AMBIGUOUS, DOUBLET, NOVEL, STATUSES, TOO_FEW_GENES, UNKNOWN
@@ -53,7 +53,7 @@ class Card:
     genes: CardGenes
 
 
-def make_cards(subject: Subject, judge: GeneJudge | None, suggest: Callable[[], list[str]]) -> list[Card]:
+def make_cards(subject: Subject, by_cluster: ClusterGenes | None, suggest: Callable[[], list[str]]) -> list[Card]:
     """Return the cards, doubtful ones first. `suggest` gives each cluster's built-in type, if one is unnamed."""
     clusters = subject.clusters
     table = summarise(clusters, subject.labels)[0]
@@ -67,7 +67,9 @@ def make_cards(subject: Subject, judge: GeneJudge | None, suggest: Callable[[], 
     table["poor"] = _poor_shares(subject)
     table["suggestion"] = suggest() if (table["label"] == UNKNOWN).any() else ""
     genes = [
-        judge.judge(at, row.nearest, rivals.iloc[at], verdicts.get((row.Index, row.nearest))) if judge else CardGenes()
+        by_cluster.for_card(at, row.nearest, rivals.iloc[at], verdicts.get((row.Index, row.nearest)))
+        if by_cluster
+        else CardGenes()
         for at, row in enumerate(table.itertuples())
     ]
     # Subtypes often lack some of a type's markers, so the genes object only if next to none is there.

@@ -13,7 +13,7 @@ from sclabel._inputs.expression import Expression
 from sclabel._kernels.group_stats import group_stats
 from sclabel._labels.columns import Groups, in_memory
 from sclabel._matrix.cells import Cells
-from sclabel._report.genes import GeneJudge
+from sclabel._report.genes import ClusterGenes
 from sclabel._report.subject import Subject
 from sclabel._results.keys import UNKNOWN
 from sclabel._util.messages import collect_messages, warn
@@ -29,22 +29,22 @@ MOST_ROWS = 120
 
 
 @dataclass
-class Genes:
+class ReportGenes:
     """Each part is there as far as the data allow."""
 
     suggest: Callable[[], list[str]]
     """Returns each cluster's built-in type, or nothing."""
     cells: Cells | None = None
     """All rows of the data."""
-    judge: GeneJudge | None = None
+    by_cluster: ClusterGenes | None = None
     dots: MarkerDots | None = None
     notes: list[str] = field(default_factory=list)
 
 
-def look_at_genes(subject: Subject, layer: str | None, n_jobs: int | None) -> Genes:
+def look_at_genes(subject: Subject, layer: str | None, n_jobs: int | None) -> ReportGenes:
     """Measure the clusters' genes and the dot plot."""
     adata, key, clusters, n_types = subject.adata, subject.key, subject.clusters, len(subject.labels.label.names)
-    found = Genes(lambda: [""] * len(clusters.names))
+    found = ReportGenes(lambda: [""] * len(clusters.names))
     try:
         with collect_messages(silent=True):  # The labelling has said which matrix it chose.
             expression = open_as_labelled(adata, subject.origin, layer, n_jobs)
@@ -60,18 +60,20 @@ def look_at_genes(subject: Subject, layer: str | None, n_jobs: int | None) -> Ge
             symbols = gene_symbols(expression.var)
             cells = expression.cells(symbols, sort=True).on("log")
             markers = stored_genes(adata, key, expression, symbols, None) if "evidence" in subject.entry else {}
-            found.judge = GeneJudge(group_stats(cells, clusters.codes, len(clusters.names)), cells.genes, markers)
+            found.by_cluster = ClusterGenes(
+                group_stats(cells, clusters.codes, len(clusters.names)), cells.genes, markers
+            )
             if subject.origin.get("method") != METHOD:
                 found.suggest = lambda: _builtin_names(adata, clusters, request)
             if n_types or subject.labels.novel.any():
                 n_genes = int(np.clip(_DOT_COLUMNS // max(n_types, 1), 1, _MOST_GENES))
                 dots = marker_dots(adata, key, n_genes=n_genes, layer=layer and request.layer, n_jobs=n_jobs)
-                found.judge.markers = dots.genes | markers  # Without evidence, the genes that set a label apart do.
+                found.by_cluster.markers = dots.genes | markers  # Without evidence, the dot plot's genes do.
                 found.dots = _largest_rows(dots, subject)
     except ValueError as error:
         if layer is not None:
             raise
-        warn(f"The report has no {'dot plot' if found.judge else 'genes'}. {error}")
+        warn(f"The report has no {'dot plot' if found.by_cluster else 'genes'}. {error}")
     return found
 
 

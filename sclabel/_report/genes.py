@@ -29,7 +29,7 @@ class CardGenes:
     top: list[str] = field(default_factory=list)
 
 
-class GeneJudge:
+class ClusterGenes:
     """Holds each type's markers against each cluster's expression."""
 
     def __init__(self, stats: GroupStats, genes: Names, markers: dict[str, list[str]]) -> None:
@@ -37,7 +37,7 @@ class GeneJudge:
         self._peaks, self._usual = stats.means.max(axis=0), np.quantile(stats.means, 0.25, axis=0)
         self._top = [list(genes[own]) for own in top_columns(stats, _SHOWN)]
 
-    def judge(self, cluster: int, name: str, rival: str, verdicts: pd.DataFrame | None) -> CardGenes:
+    def for_card(self, cluster: int, name: str, rival: str, verdicts: pd.DataFrame | None) -> CardGenes:
         """Return the genes of one cluster. The method's own `verdicts` on that cluster and type go first."""
         means = self._stats.means[cluster]
         high, low = (means >= _HIGH * self._peaks) & (means > 0), means <= _LOW * self._peaks

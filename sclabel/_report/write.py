@@ -93,7 +93,7 @@ def gather(
 ) -> dict[str, Any]:
     """Return the template's variables."""
     genes = look_at_genes(subject, layer, n_jobs)
-    cards, cell_map = make_cards(subject, genes.judge, genes.suggest), map_cells(subject, basis, genes.cells)
+    cards, cell_map = make_cards(subject, genes.by_cluster, genes.suggest), map_cells(subject, basis, genes.cells)
     legends = {"label": _legend(subject.types, subject, subject.colors)}
     if has_labels(subject.adata, subject.key):
         legends["status"] = _legend(Groups(subject.status, list(_STATUSES)), subject, _STATUSES)
