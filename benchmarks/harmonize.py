@@ -3,6 +3,8 @@
 Each type of the table is paired with at most one shared type. A label is *recovered* if its type is paired with its
 shared type, so keeping naive and memory CD4 T cells apart counts as a miss. A label is *misplaced* if its type holds
 mostly another shared type, and *crosses* if that is of another lineage.
+
+A second test takes each shared type out of one of two studies, and counts the other's labels for it that still join.
 """
 
 import logging
@@ -24,7 +26,6 @@ SETS = {
     "blood, 4": BLOOD[:4],
     "blood, 3": BLOOD[:3],
     "pancreas": ["pancreas_baron_human", "pancreas_baron_mouse", "pancreas_segerstolpe_2k", "pancreas_xin"],
-    # Nothing was chosen on those below.
     "tumours": ["crc_scmetalink", "breast_wu", "colon_li"],
     "breast": ["breast_cells", "breast_nuclei"],
     "interneurons": ["interneurons_tasic", "interneurons_zeisel"],
@@ -33,6 +34,15 @@ SETS = {
     "worm": ["worm_larva_a", "worm_larva_b"],
     "two tissues": ["pbmc3k", "pancreas_segerstolpe_2k", "interneurons_tasic"],
 }
+LACKING = [
+    ("kang_ctrl", "pbmc_3chemistries"),
+    ("zheng_sorted", "pbmc3k"),
+    ("pbmc_teaseq", "kang_ctrl"),
+    ("pancreas_baron_human", "pancreas_segerstolpe_2k"),
+    ("cortex_yao_layers", "cortex_tasic_neurons"),
+    ("breast_wu", "crc_scmetalink"),
+    ("interneurons_tasic", "interneurons_zeisel"),
+]
 LINEAGES = {
     "T and NK": ["CD4 T", "CD8 T", "NK", "T cell", "NK cells", "T NK"],
     "myeloid": ["CD14 Mono", "CD16 Mono", "DC", "pDC", "cDC", "Mono Macro"],
@@ -76,6 +86,16 @@ def measure(studies, column):
     return score(table) | {"seconds": seconds}
 
 
+def joined_without_match(data, column):
+    """Yield for each label whether it joins a type, although the other study lacks its own."""
+    for names in LACKING:
+        whole, other = (read(data, name) for name in names)
+        for lacking in set(whole.obs["shared_type"].dropna()) & set(other.obs["shared_type"].dropna()):
+            table = sl.tl.harmonize({"whole": whole, "cut": other[other.obs["shared_type"] != lacking]}, column)
+            labels = whole.obs.loc[whole.obs["shared_type"] == lacking, column]
+            yield from table.loc[(table["source"] == "whole") & table["label"].isin(labels), "relation"] != "own"
+
+
 def read(data, name):
     """Read a study, and number its types at random."""
     adata = ad.read_h5ad(data / "cells" / f"{name}.h5ad")
@@ -92,3 +112,6 @@ if __name__ == "__main__":
         studies = {name: read(Path(sys.argv[1]), name) for name in SETS[tissue]}
         figures |= {(tissue, column): measure(studies, column) for column in ("cell_type", "number")}
     print(pd.DataFrame(figures).T.round(2).to_string())
+    for column in () if sys.argv[2:] else ("cell_type", "number"):
+        joined = list(joined_without_match(Path(sys.argv[1]), column))
+        print(f"By {column}, {sum(joined)} of {len(joined)} labels join a study that lacks their type")

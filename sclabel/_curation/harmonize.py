@@ -16,7 +16,7 @@ from sclabel._inputs.reference import (
     prepare_reference,
     source_names,
 )
-from sclabel._labels.ontology import lineage
+from sclabel._labels.ontology import kinds, lineage
 from sclabel._labels.terms import matches
 from sclabel._util.messages import collect_messages
 from sclabel._util.threads import limit_blas
@@ -68,7 +68,12 @@ def name_evidence(labels: list[str]) -> NameEvidence:
     spelling = np.array([re.sub(r"[\s_.]+|cells?$", "", label.casefold()) for label in labels])
     telling = np.array([bool(re.search(r"[^\W\d]{2}[+-]?$", text)) for text in spelling]) | exact
     same = ((spelling[:, None] == spelling) & telling) | ((terms[:, None] == terms) & exact[:, None] & exact)
-    conflict = (terms != "")[:, None] & (terms != "") & ~above & ~above.T
+    # Terms that cut across each other, as "regulatory T cell" and "CD4 T cell" do, have a kind in common.
+    distinct, at = np.unique(terms, return_inverse=True)
+    apart = np.array(
+        [[bool(one and two) and kinds(one).isdisjoint(kinds(two)) for two in distinct] for one in distinct]
+    )
+    conflict = apart[np.ix_(at, at)]
     return NameEvidence(same, same | (above & exact), conflict)
 
 

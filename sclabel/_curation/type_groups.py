@@ -21,8 +21,8 @@ _FAIR_RETURN = 0.3
 """A part gets back at least this much of an equal share of its container's cells."""
 _INSEPARABLE = 5.0
 """Deviations. Between types this close, another study's cells choose by that study's quirks."""
-_OWN_MARKERS = 10.0
-"""Deviations. A type this far from all others of its study has markers that a match must show."""
+_OWN_MARKERS = 8.0, 12.0
+"""Deviations from the nearest type of its study, between which a type gains markers that a match must show."""
 
 
 class NameEvidence(NamedTuple):
@@ -83,10 +83,14 @@ class Relations:
         return False
 
     @functools.cached_property
+    def _nearest(self) -> Floats:
+        """Each type's gap to the nearest of its own study."""
+        return np.where(np.eye(len(self.studies)), np.inf, self.cross.gaps).min(axis=1)
+
+    @functools.cached_property
     def _credit(self) -> Floats:
         """How far the share of the row's cells counts, by its likeness to the column and by that one's markers."""
-        nearest = np.where(np.eye(len(self.studies)), np.inf, self.cross.gaps).min(axis=0)
-        weight = np.interp(nearest, [_OWN_MARKERS - 2, _OWN_MARKERS + 2], [0, 0.5]) * np.isfinite(nearest)
+        weight = np.interp(self._nearest, _OWN_MARKERS, [0, 0.5]) * np.isfinite(self._nearest)
         evidence = self.cross.likeness.clip(0) ** (1 - weight) * self.cross.markers**weight
         return np.interp(evidence, [_UNLIKE, _ALIKE], [0, 1])
 
@@ -107,8 +111,13 @@ class Relations:
     def _contains(self, container: int, parts: Ints, beside: Bools) -> bool:
         """Whether a type has cells like the `parts`, and is not merely the nearest to what its study lacks."""
         shares, conflict = self.cross.shares, self.names.conflict[parts, container].mean() > 0.5
+        # A fine type is unlike a broad one by all that sets it apart. Its neighbours in its own study vouch for it.
+        gaps = self.cross.gaps[np.ix_(parts, beside)].min(axis=1)
         if self.names.within[parts, container].mean() >= 0.5:
-            return bool(self.cross.likeness[parts, container].mean() > _UNLIKE)
+            alike = self.cross.likeness[parts, container].mean() > _UNLIKE
+            return bool(alike or np.mean(np.isfinite(gaps) & (gaps <= self._nearest[parts])) >= 0.5)
+        if not conflict and np.mean(gaps < _OWN_MARKERS[1]) >= 0.5 and self._is_broad(container, beside):
+            return True
         if self._credit[parts, container].mean() < 0.5:
             return False
         if conflict:  # Two names may still stand for one thing, as platelet and megakaryocyte do.
@@ -120,3 +129,8 @@ class Relations:
             returned = shares[container, own].sum() >= _FAIR_RETURN / max(rivals.sum(), 2)
             has_them.append(returned or (self.cross.gaps[np.ix_(own, beside & theirs)] < _INSEPARABLE).any())
         return bool(np.mean(has_them) >= 0.5)
+
+    def _is_broad(self, container: int, beside: Bools) -> bool:
+        """Whether a type holds several of another study's already, or most of its cells are beyond those it holds."""
+        held = np.flatnonzero(beside & (self.studies != self.studies[container]))
+        return bool(np.bincount(self.studies[held]).max() > 1 or self.cross.shares[container, held].max() < _SAME)

@@ -7,7 +7,9 @@ from scipy import sparse
 from stores import STORES
 
 import sclabel as sl
+from sclabel._curation.cross_labelling import CrossLabels
 from sclabel._curation.harmonize import name_evidence
+from sclabel._curation.type_groups import Relations
 
 KINDS = ["t1", "t2", "b", "nk", "mono", "rare", "other"]
 
@@ -71,6 +73,34 @@ def test_what_names_say():
     assert said.conflict[0, 2]
     assert (said.within[3, 2], said.within[2, 3], said.conflict[2, 3]) == (True, False, False)
     assert not said.same[4, 5]
+
+
+def test_names_that_cut_across_each_other_do_not_conflict():
+    said = name_evidence(["regulatory T cell", "CD4 T", "CD8 T"])
+    assert (said.conflict[0, 1], said.conflict[1, 2]) == (False, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "returned", "gap", "joins"),
+    [
+        ("3", [0.6, 0.4], 9, True),
+        ("3", [0.6, 0.4], 20, False),
+        ("3", [1, 0], 9, False),
+        ("CD8 T", [1, 0], 20, True),
+        ("B cell", [0.6, 0.4], 9, False),
+    ],
+)
+def test_an_unlike_type_follows_its_neighbour_into_a_broad_or_named_type(name, returned, gap, joins):
+    """The first study has one label. The second has one or two parts of it, and a type that is taken for it."""
+    shares, likeness = np.zeros((2, 4, 4))
+    shares[0, 1:3], shares[1:, 0] = returned, [1, returned[1] > 0, 1]
+    likeness[0, 1:3] = likeness[1:3, 0] = 1
+    gaps = np.full((4, 4), np.inf)
+    gaps[1:, 1:] = [[0, 9, gap], [9, 0, 30], [gap, 30, 0]]
+    cross = CrossLabels(shares, likeness, likeness, gaps)
+    relations = Relations(np.array([0, 1, 1, 1]), cross, name_evidence(["T cell", "1", "2", name]))
+    groups = relations.with_parts(relations.same_types())
+    assert (groups[1] == groups[0], groups[3] == groups[0]) == (True, joins)
 
 
 def test_transfer_and_fit_take_the_table(studies, table):
