@@ -46,6 +46,7 @@ def merge(new: Result, earlier: Result, mask: Bools) -> Result:
     info = dict(new.info) | ({"groupby": None} if groups is None else {})
     info["evidence"] = _evidence([(new, mask), (earlier, ~mask)], by_cluster=groups is not None)
     info["earlier"] = {name: earlier.info.get(name) for name in ("method", "params", "groupby", "earlier")}
+    info["map"] = earlier.info.get("map")  # New labels move no cell.
     too_few = np.where(mask, *(False if part.too_few_genes is None else part.too_few_genes for part in (new, earlier)))
     edits = earlier.edits and Groups(np.where(mask, MISSING, earlier.edits.codes), earlier.edits.names)
     parents = {
