@@ -154,3 +154,20 @@ def test_a_few_stray_reference_cells_pull_no_cell_into_a_gap(query, reference):
     reference.obsm["X_umap"][:6] += 100
     sl.tl.project(query, reference, labels="cell_type")
     assert query.obsm[PLACES].max() < 21
+
+
+def test_a_rare_scattered_type_lies_where_most_of_its_cells_do(query, reference):
+    is_rare = (reference.obs["cell_type"] == TYPES[0]).to_numpy()
+    reference = reference[~is_rare | (is_rare.cumsum() <= 7)].copy()
+    reference.obsm["X_umap"][(reference.obs["cell_type"] == TYPES[0]).to_numpy()] = [[-20, 0]] * 4 + [[5, 20]] * 3
+    sl.tl.project(query, reference, labels="cell_type")
+    places = query.obsm[PLACES][(query.obs["project_best"] == TYPES[0]).to_numpy()]
+    assert np.abs(places - [-20, 0]).max() < 1
+
+
+def test_the_map_outlasts_labelling_some_cells_again(query, reference, model):
+    sl.tl.project(query, model)
+    sl.tl.transfer(query, reference, "cell_type", mask_obs=query.obs["project"] != TYPES[0], key_added="project")
+    assert query.uns["project"]["map"]["stored_as"] == PLACES
+    sl.tl.project(query, model)
+    assert query.obs["time_reference"].notna().any()

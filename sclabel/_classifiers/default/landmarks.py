@@ -23,6 +23,8 @@ _N_AROUND = 15
 """The neighbours on the map that tell whether a cell lies among its own type."""
 _STRAY = 5
 """A stray cell's neighbours of its type are this many times as far as is usual for the type."""
+_CENTRE_STEPS = 10
+"""Of reweighting, for the centre of a Cauchy distribution as wide as the usual landmark."""
 _VARIANCE_FLOOR = 0.3
 """As a share of the mean variance. A gene that is hardly seen must not seem to tell places apart."""
 
@@ -64,7 +66,7 @@ class Landmarks:
         average = averager(groups, len(sizes))
         genes, means, variances = _moments(sample, average @ sample, sizes, types, labels)
 
-        centres, around = average @ places, nearest(places, places, _N_AROUND + 1)[0][:, 1:]
+        centres, around = _centres(places, groups, average), nearest(places, places, _N_AROUND + 1)[0][:, 1:]
         radii = np.sqrt(average @ np.square(places - centres[groups]).sum(axis=1))
         purity = average @ ((labels[around] == labels[:, None]).sum(axis=1) / max(around.shape[1], 1))
         shares = average @ known
@@ -104,6 +106,16 @@ def _strays(labels: Ints, places: Floats) -> Bools:
         far = distances > _STRAY * np.median(distances)
         strays[rows] = far & ((~far).sum() >= FEWEST_CELLS) & (np.median(distances) > 0)
     return strays
+
+
+def _centres(places: Floats, groups: Ints, average: csr_array) -> Floats:
+    """Return where most cells of each landmark lie. The plain mean of a rare, scattered type is among other cells."""
+    centres = average @ places
+    usual = np.median(average @ np.square(places - centres[groups]).sum(axis=1)) + TINY
+    for _ in range(_CENTRE_STEPS):
+        weights = 1 / (1 + np.square(places - centres[groups]).sum(axis=1, keepdims=True) / usual)
+        centres = average @ (weights * places) / (average @ weights)
+    return centres
 
 
 def _with_values(places: Floats, values: Floats, known: Bools) -> Floats:
