@@ -16,6 +16,7 @@ _SOME, _MOST = 0.15, 0.5
 _PUBLISHED = {
     "aucell": ("AUCell", "Aibar et al. 2017, Nature Methods 14:1083"),
     "cellid": ("CelliD", "Cortal et al. 2021, Nature Biotechnology 39:1095"),
+    "celltypist": ("CellTypist", "Domínguez Conde et al. 2022, Science 376:eabl5197"),
     "cibersort": ("CIBERSORT", "Newman et al. 2015, Nature Methods 12:453"),
     "gsea": ("GSEA", "Subramanian et al. 2005, PNAS 102:15545"),
     "gsva": ("GSVA", "Hänzelmann et al. 2013, BMC Bioinformatics 14:7"),
@@ -172,8 +173,9 @@ def methods(subject: Subject, *, has_terms: bool) -> tuple[str, list[str]]:
     source = source_of(entry)
     if reference := entry.get("reference"):
         about = "; ".join(filter(None, [reference.get("description"), reference.get("citation")]))
-        rows = counted(int(np.sum(reference["type_sizes"])), "profile" if reference.get("bulk") else "cell")
-        source += f" of {rows} in {counted(len(entry['types']), 'type')}" + f" ({about})" * bool(about)
+        n_rows = int(np.sum(reference.get("type_sizes", 0)))  # A CellTypist model does not record them.
+        rows = f"{counted(n_rows, 'profile' if reference.get('bulk') else 'cell')} in " * (n_rows > 0)
+        source += f" of {rows}{counted(len(entry['types']), 'type')}" + f" ({about})" * bool(about)
     elif method == METHOD:
         source = f"from its built-in {entry['species']} marker genes" + _for_tissues(entry["tissues"])
     elif source:

@@ -133,3 +133,13 @@ def test_anything_but_plain_arrays_is_refused(attribute, value, cause, tmp_path)
 def test_other_and_incomplete_pickles_are_named_as_such(content, tmp_path):
     with pytest.raises(ValueError, match="nor a complete CellTypist model"):
         load(tmp_path, content)
+
+
+def test_the_report_cites_celltypist(model, tmp_path):
+    query = synthetic.counts()
+    query.obsm["X_umap"] = np.random.default_rng(0).normal(size=(query.n_obs, 2))
+    sl.tl.transfer(query, model)
+    sl.write_report(query, tmp_path / "report.html", groupby="cell_type")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert f"reference of {len(model.types)} types" in page
+    assert "Conde et al. 2022" in page
