@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._util.jit import jit
-from sclabel._util.typing import Floats, Ints
+from sclabel._util.typing import Bools, Floats, Ints
 
 _SPREAD = np.uint64(0x9E3779B97F4A7C15)
 """2**64 over the golden ratio: multiplying by it spreads similar keys evenly over a hash table."""
@@ -39,6 +39,19 @@ class Levels(NamedTuple):
     """The level of each stored value, counted from its row's first."""
     zero: Ints
     """The level of each row's zeros, likewise, or -1."""
+
+    def n_higher(self) -> Ints:
+        """Return how many values of its row exceed each level."""
+        running = np.cumsum(self.counts, dtype=np.int64)
+        return running[np.repeat(self.indptr[1:] - 1, np.diff(self.indptr))] - running
+
+    def spread(self, per_level: Floats | Bools, block: csr_array) -> csr_array:
+        """Return the `block` with each value replaced by its level's entry. The two share their indices."""
+        data = np.empty(block.nnz)
+        _spread(
+            per_level.astype(np.float64, copy=False), self.indptr, self.stored, block.indptr.astype(np.uint64), data
+        )
+        return csr_array((data, block.indices, block.indptr), shape=block.shape)
 
 
 def rank_rows(block: csr_array, dtype: type[np.floating[Any]] = np.float64, *, count_ties: bool = False) -> Ranks:
@@ -143,12 +156,22 @@ def _row_levels(
         _order_keys(keys, n_levels, order, space[6], space[7], space[8])
         for at in range(n_levels):
             place[order[at]] = at
-            values[first + at], counts[first + at] = 0.0, sizes[order[at]]
-        for at in range(stop - start):
-            stored[start + at] = level = place[level_of[at]]
-            values[first + level] = data[start + at]
+            key = keys[order[at]]
+            values[first + at] = np.int64(key ^ ((key >> 63) & _MAGNITUDE)).view(np.float64)
+            counts[first + at] = sizes[order[at]]
+        row_stored = stored[start:stop]
+        for at in range(len(row_stored)):
+            row_stored[at] = place[np.uint64(level_of[at])]
         zero[row] = place[n_stored] if n_zeros[row] else -1
         starts[row + 1] = first + n_levels
+
+
+@jit
+def _spread(per_level: Floats, starts: Ints, stored: Ints, indptr: Ints, data: Floats) -> None:
+    for row in range(len(indptr) - 1):
+        own = per_level[starts[row] :]
+        for at in range(indptr[row], indptr[row + 1]):
+            data[at] = own[np.uint32(stored[at])]
 
 
 @jit

@@ -102,7 +102,7 @@ class Converter:
 
     @functools.cached_property
     def _keeps_all(self) -> bool:
-        return np.array_equal(self.columns, np.arange(len(self.columns)))
+        return bool((self.columns != DROPPED).all())
 
     def _tally(self, raw: RawBlock, *, with_totals: bool) -> tuple[Floats, Ints]:
         """Return each row's total, if it is wanted, and its detected genes."""
@@ -115,7 +115,10 @@ class Converter:
         return totals, detected
 
     def _select(self, raw: RawBlock) -> csr_array:
-        arrays = tuple(array.copy() for array in raw) if self._keeps_all else _gather(*raw, self.columns)
+        if self._keeps_all:
+            arrays = raw.data.copy(), _renumber(raw.indices, self.columns), raw.indptr.copy()
+        else:
+            arrays = _gather(*raw, self.columns)
         return csr_array(arrays, shape=(len(raw.indptr) - 1, self.n_columns))
 
     def _unlog(self, logs: Floats) -> Floats:
@@ -174,6 +177,14 @@ def _add_up(data: Floats, indices: Ints, indptr: Ints, weights: Floats, totals: 
         for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             total += data[at] * weights[np.uint32(indices[at])] if len(weights) else data[at]
         totals[row] = total
+
+
+@jit
+def _renumber(indices: Ints, columns: Ints) -> Ints:
+    renumbered = np.empty(len(indices), np.int32)
+    for at in range(len(indices)):
+        renumbered[at] = columns[np.uint32(indices[at])]
+    return renumbered
 
 
 @jit

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._kernels.ranks import rank_rows
+from sclabel._kernels.ranks import row_levels
 from sclabel._kernels.sparse_rows import times_sparse
 from sclabel._matrix.cells import Cells
-from sclabel._scorers.listed_genes import block_rows
-from sclabel._scorers.spec import GeneSets, ReplicateScorer, Scorer, Scores
+from sclabel._scorers.spec import BlockScorer, GeneSets, ReplicateScorer, RowScorer
 from sclabel._util.options import check_count
 from sclabel._util.typing import Floats, Ints
 
@@ -22,7 +21,7 @@ _RESOLUTION = 2.0**-30
 
 
 @dataclass(frozen=True, kw_only=True)
-class AUCell(Scorer):
+class AUCell(RowScorer):
     """AUCell. :func:`sclabel.tl.aucell` describes the options."""
 
     name = "aucell"
@@ -33,39 +32,35 @@ class AUCell(Scorer):
         if self.max_rank is not None:
             check_count("max_rank", self.max_rank, 2)
 
-    def score(self, rows: Cells, sets: GeneSets, rng: np.random.Generator) -> Scores:
+    def block_scorer(self, rows: Cells, sets: GeneSets) -> BlockScorer:
         """Give each marker a credit for how far it ranks ahead of the end; divide by the most that a set can get."""
         end = self.max_rank or max(2, math.ceil(_TOP_SHARE * rows.n_genes))
         if end > rows.n_genes:
             raise ValueError(f"max_rank={end} is more than the {rows.n_genes:,} genes there are to rank.")
         members = sets.members(rows.n_genes).sign()
         sizes = np.diff(members.indptr)
-        work = functools.partial(_sum_credits, end, members.T.tocsr(), sizes)
-        areas = rows.stack(work, max_rows=block_rows(sets.n_sets))
-        areas /= np.where((sizes > 0) & (sizes < rows.n_genes), _credit_up_to(sizes, end), np.nan)
-        return Scores(areas)
+        most = np.where((sizes > 0) & (sizes < rows.n_genes), _credit_up_to(sizes, end), np.nan)
+        return functools.partial(_areas, end, members.T.tocsr(), sizes, most)
 
     def replicate_scorer(self, rows: Cells, sets: GeneSets) -> ReplicateScorer:
         """Score a batch as one list of sets."""
         return lambda replicates, rng: replicates.unstack(self.score(rows, replicates.stacked(), rng).values)
 
 
-def _sum_credits(end: int, sets_of_gene: csr_array, sizes: Ints, block: csr_array) -> Floats:
-    n_genes = block.shape[1]
-    ranks = rank_rows(block, count_ties=True)
-    of_zero = _mean_credit(n_genes + 1 - ranks.zero, np.maximum(n_genes - np.diff(block.indptr), 1), end)
-    hits = np.flatnonzero((np.diff(sets_of_gene.indptr) > 0).take(block.indices))
-    starts = np.searchsorted(hits, block.indptr)
-    credits = _mean_credit(n_genes + 1 - ranks.stored[hits], ranks.ties[hits], end)
-    credits -= np.repeat(of_zero, np.diff(starts))
-    beyond_zero = csr_array((credits, block.indices[hits], starts), block.shape)
-    return times_sparse(beyond_zero, sets_of_gene) + np.outer(of_zero, sizes)
+def _areas(end: int, sets_of_gene: csr_array, sizes: Ints, most: Floats, block: csr_array) -> tuple[Floats]:
+    levels = row_levels(block, with_zeros=True)
+    credits = _mean_credit(levels.n_higher(), levels.counts, end)
+    of_zero = np.where(levels.zero < 0, 0, credits[levels.indptr[:-1] + levels.zero])
+    beyond_zero = levels.spread(credits - np.repeat(of_zero, np.diff(levels.indptr)), block)
+    return ((times_sparse(beyond_zero, sets_of_gene) + np.outer(of_zero, sizes)) / most,)
 
 
-def _mean_credit(ranks: Floats, ties: Ints, end: int) -> Floats:
-    """Return the mean credit of the `ties` places around each rank: what breaking ties at random gives on average."""
-    last = ranks + (ties - 1) / 2
-    return np.rint((_credit_up_to(last, end) - _credit_up_to(last - ties, end)) / (ties * _RESOLUTION)) * _RESOLUTION
+def _mean_credit(n_higher: Ints, ties: Ints, end: int) -> Floats:
+    """Return the mean credit of the `ties` places after `n_higher`: what breaking ties at random gives on average."""
+    credits, early = np.zeros(len(ties)), np.flatnonzero(n_higher < end)
+    total = _credit_up_to(n_higher[early] + ties[early], end) - _credit_up_to(n_higher[early], end)
+    credits[early] = np.rint(total / (ties[early] * _RESOLUTION)) * _RESOLUTION
+    return credits
 
 
 def _credit_up_to(ranks: Floats | Ints, end: int) -> Floats:

@@ -1,6 +1,7 @@
 """The rule that turns any scorer's numbers into calls."""
 
 import functools
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -8,7 +9,7 @@ from scipy.sparse import csr_array
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._scorers.lookup import values_at
-from sclabel._scorers.spec import GeneSets, Scorer
+from sclabel._scorers.spec import BlockScorer, GeneSets, RowScorer, Scorer, block_rows
 from sclabel._util.typing import Bools, Floats, Ints
 
 _SCORES_PER_BLOCK = 2**20
@@ -20,6 +21,12 @@ _HUGE = 1e300
 
 def call_best_set(scorer: Scorer, rows: Cells, sets: GeneSets, rng: np.random.Generator) -> Calls:
     """Score the rows and name each one's best set. The scores and details are the scorer's, unchanged."""
+    if isinstance(scorer, RowScorer):
+        work = functools.partial(_score_and_decide, scorer.block_scorer(rows, sets), sets.members(rows.n_genes))
+        values, best, confidence, novelty, tied, novel, *details = rows.stack(work, max_rows=block_rows(sets.n_sets))
+        return Calls(
+            values, best, confidence, novelty, tied, novel, dict(zip(scorer.detail_names, details, strict=True))
+        )
     scores = scorer.score(rows, sets, rng)
     if scores.calls is not None:
         return scores.calls
@@ -54,6 +61,11 @@ def is_detected(values: Floats, level: Floats) -> Bools:
     return (values > 0) & (values >= level * (1 - _ROUNDING))
 
 
+def _score_and_decide(score_block: BlockScorer, members: csr_array, block: csr_array) -> tuple[Any, ...]:
+    values, *details = score_block(block)
+    return values, *_decide(members, block, values), *details
+
+
 def _decide(
     members: csr_array, block: csr_array, values: Floats, *tiebreak: Floats
 ) -> tuple[Ints, Floats, Floats, Bools, Bools]:
@@ -75,7 +87,7 @@ def _decide(
 
 def _ordered(values: Floats) -> Floats:
     """Return a copy in which NaN ranks last."""
-    return np.nan_to_num(values.astype(np.float64), copy=False, nan=-np.inf, posinf=_HUGE, neginf=-_HUGE)
+    return np.fmax(values.astype(np.float64, copy=False).clip(-_HUGE, _HUGE), -np.inf)
 
 
 def _margin(values: Floats, best: Ints) -> Floats:

@@ -2,24 +2,21 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import NO_TYPE, Calls
-from sclabel._scorers.best_set import is_detected, mean_over_genes
-from sclabel._scorers.lookup import values_at
+from sclabel._scorers.best_set import is_detected
 from sclabel._scorers.spec import UNMEASURED, GeneSets
+from sclabel._util.jit import jit_unordered
 from sclabel._util.typing import Floats, Ints, Names
 
 ROLES = ("best", "runner_up")
 VERDICTS = ("supporting", "contradicting", "missing", "absent", "unmeasured")
 """Detected positive and negative markers, undetected positive and negative ones, and genes that the matrix lacks."""
-_VALUES_PER_BLOCK = 2**22
 
 
 def marker_evidence(
@@ -89,24 +86,49 @@ def _measure(cells: Cells, groups: Ints, sizes: Ints, of_group: Ints, genes: Int
     """Return mean, detection, mean in all other cells and mean over all genes, for pairs that ascend by group."""
     # A table of all groups x genes could be huge, so only these pairs are summed. The last row is for no group.
     starts = np.searchsorted(of_group, np.arange(len(sizes) + 2))
-    pairs = csr_array((np.arange(len(genes)), genes, starts), shape=(len(sizes) + 1, cells.n_genes))
-    max_rows = max(1, _VALUES_PER_BLOCK // max(1, np.diff(starts).max()))
     rows = np.where(groups < 0, len(sizes), groups)
-    sums, n_detected, levels, totals = cells.sum(functools.partial(_sums, pairs), rows, max_rows=max_rows)
+    sums, n_detected, levels, totals = cells.sum(functools.partial(_sums, genes.astype(np.uint32), starts), rows)
     n = sizes[of_group]
     elsewhere = (totals[genes] - sums) / np.where(n < cells.n_cells, cells.n_cells - n, np.nan)
     return sums / n, n_detected / n, elsewhere, levels[of_group] / n
 
 
-def _sums(pairs: csr_array, block: csr_array, groups: Ints) -> tuple[NDArray[Any], ...]:
-    wanted = pairs[groups]
-    values = values_at(block, wanted)
-    return (
-        np.bincount(wanted.data, values, pairs.nnz),
-        np.bincount(wanted.data, values > 0, pairs.nnz),
-        np.bincount(groups, mean_over_genes(block), pairs.shape[0]),
-        block.sum(axis=0),
-    )
+def _sums(genes: Ints, starts: Ints, block: csr_array, groups: Ints) -> tuple[Floats, ...]:
+    sums, n_detected, levels, totals = map(np.zeros, (len(genes), len(genes), len(starts) - 1, block.shape[1]))
+    rows = block.data.astype(np.float64, copy=False), block.indices.view(np.uint32), block.indptr.astype(np.uint64)
+    _add_rows(*rows, groups.astype(np.intp), genes, starts.astype(np.uint64), sums, n_detected, levels, totals)
+    return sums, n_detected, levels / block.shape[1], totals
+
+
+@jit_unordered
+def _add_rows(
+    data: Floats,
+    indices: Ints,
+    indptr: Ints,
+    groups: Ints,
+    genes: Ints,
+    starts: Ints,
+    sums: Floats,
+    n_detected: Floats,
+    levels: Floats,
+    totals: Floats,
+) -> None:
+    """Add each row to the sums of its group's genes, to its group's level and to the totals of all genes."""
+    row_values = np.zeros(len(totals))
+    for row in range(len(groups)):
+        first, last, level = starts[groups[row]], starts[groups[row] + 1], 0.0
+        for pair in range(first, last):
+            row_values[genes[pair]] = 0.0
+        for at in range(indptr[row], indptr[row + 1]):
+            gene, value = indices[at], data[at]
+            row_values[gene] = value
+            totals[gene] += value
+            level += value
+        levels[groups[row]] += level
+        for pair in range(first, last):
+            value = row_values[genes[pair]]
+            sums[pair] += value
+            n_detected[pair] += value > 0
 
 
 def _named(codes: Ints, names: Sequence[str] | Names) -> pd.Categorical:

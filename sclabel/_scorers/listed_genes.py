@@ -8,8 +8,6 @@ from sclabel._util.typing import Ints
 
 MAX_EXPONENT = 32
 """Of a rank's weight. The published ones are 0.25 and 1, and far larger ones overflow."""
-_DENSE_VALUES = 2**19
-"""In a block's tables of rows x listed genes and rows x sets, so that they stay near the processor."""
 
 
 def listed_members(sets: GeneSets, n_genes: int) -> tuple[Ints, csr_array]:
@@ -19,8 +17,3 @@ def listed_members(sets: GeneSets, n_genes: int) -> tuple[Ints, csr_array]:
     places = (is_listed.cumsum() - 1)[members.indices]
     columns = np.flatnonzero(is_listed)
     return columns, csr_array((np.ones(members.nnz), places, members.indptr), shape=(sets.n_sets, len(columns)))
-
-
-def block_rows(width: int) -> int:
-    """Return the most rows to score at a time, where each needs a dense table with `width` entries."""
-    return max(1, _DENSE_VALUES // width)

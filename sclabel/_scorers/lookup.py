@@ -20,10 +20,10 @@ def values_at(block: csr_array, wanted: csr_array) -> Floats:
 def _values_at(data: Floats, indices: Ints, indptr: Ints, wanted: Ints, starts: Ints, n_columns: int) -> Floats:
     found, row_values = np.empty(len(wanted)), np.zeros(n_columns)
     for row in range(len(indptr) - 1):
+        for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):  # Earlier rows may stay in the others.
+            row_values[np.uint32(wanted[at])] = 0.0
         for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             row_values[np.uint32(indices[at])] = data[at]
         for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             found[at] = row_values[np.uint32(wanted[at])]
-        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            row_values[np.uint32(indices[at])] = 0.0
     return found

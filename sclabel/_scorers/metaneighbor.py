@@ -8,9 +8,8 @@ from scipy.sparse import csr_array
 
 from sclabel._kernels.ranks import rank_dense, ranks_above_zero
 from sclabel._matrix.cells import Cells
-from sclabel._scorers.listed_genes import block_rows
 from sclabel._scorers.profiles import check_contrast, profiles_of
-from sclabel._scorers.spec import UNMEASURED, GeneSets, Replicates, ReplicateScorer, Scorer, Scores
+from sclabel._scorers.spec import UNMEASURED, GeneSets, Replicates, ReplicateScorer, Scorer, Scores, block_rows
 from sclabel._util.typing import Floats, Ints
 
 _RESOLUTION = 2.0**40

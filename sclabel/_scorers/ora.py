@@ -9,11 +9,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._kernels.hypergeometric import log_best_cutoff_tail, log_upper_tail
-from sclabel._kernels.ranks import rank_rows
+from sclabel._kernels.ranks import rank_rows, row_levels
+from sclabel._kernels.sparse_rows import times_sparse
 from sclabel._matrix.cells import Cells
-from sclabel._scorers.listed_genes import block_rows, listed_members
+from sclabel._scorers.listed_genes import listed_members
 from sclabel._scorers.significance import Universe, check_universe, minus_log10, pvalue_and_fdr, within
-from sclabel._scorers.spec import GeneSets, Replicates, ReplicateScorer, Scorer, Scores
+from sclabel._scorers.spec import BlockScorer, GeneSets, Replicates, ReplicateScorer, RowScorer
 from sclabel._util.options import check_choice, check_count, check_range
 from sclabel._util.typing import Floats, Ints
 
@@ -22,10 +23,11 @@ _TOP_PERCENT = 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class ORA(Scorer):
+class ORA(RowScorer):
     """Over-representation analysis. :func:`sclabel.tl.ora` describes the options."""
 
     name = "ora"
+    detail_names = ("pvalue", "fdr", "overlap", "n_selected")
 
     cutoff: float | Literal["auto"] | None = None
     n_top: int | None = None
@@ -42,15 +44,14 @@ class ORA(Scorer):
             if self.cutoff is not None:
                 raise ValueError(f"cutoff={self.cutoff!r} and n_top={self.n_top} both choose the genes. Give one.")
 
-    def score(self, rows: Cells, sets: GeneSets, rng: np.random.Generator) -> Scores:
+    def block_scorer(self, rows: Cells, sets: GeneSets) -> BlockScorer:
         """Score -log10 p of the overlap of each set with the row's selected genes."""
-        work = functools.partial(self._score_block, *within(self.universe, sets, rows.n_genes))
-        scores, pvalue, fdr, overlap, n_selected = rows.stack(work, max_rows=block_rows(sets.n_sets))
-        return Scores(scores, details={"pvalue": pvalue, "fdr": fdr, "overlap": overlap, "n_selected": n_selected})
+        return functools.partial(self._score_block, *within(self.universe, sets, rows.n_genes))
 
     def replicate_scorer(self, rows: Cells, sets: GeneSets) -> ReplicateScorer:
         """Select each row's genes once."""
         selected = self._select(rows.sparse())
+        selected.eliminate_zeros()
 
         def score_sets(subset: GeneSets) -> Floats:
             return minus_log10(self._test(selected, *within(self.universe, subset, rows.n_genes))[0])
@@ -69,16 +70,14 @@ class ORA(Scorer):
         return minus_log10(log_pvalues), *pvalue_and_fdr(log_pvalues), overlap, n_selected
 
     def _select(self, block: csr_array) -> csr_array:
-        """Drop, in place, the values that are not above zero or do not reach the cut-off."""
-        lowest: Floats | float = 0.0
-        if self.cutoff is None:
-            n_top = self.n_top or math.ceil(block.shape[1] * _TOP_PERCENT / 100)
-            lowest = np.repeat(_lowest_of_top(block, n_top), np.diff(block.indptr))
-        elif self.cutoff != "auto":
-            lowest = self.cutoff
-        block.data *= block.data >= lowest
-        block.eliminate_zeros()
-        return block
+        """Return 1 for each selected value and a stored 0 for the others or, for "auto", the positive values."""
+        if self.cutoff == "auto":
+            return block.maximum(0)
+        if self.cutoff is not None:
+            return csr_array(((block.data >= self.cutoff).astype(float), block.indices, block.indptr), block.shape)
+        n_top = self.n_top or math.ceil(block.shape[1] * _TOP_PERCENT / 100)
+        levels = row_levels(block, with_zeros=False)
+        return levels.spread((levels.values > 0) & (levels.n_higher() < n_top), block)
 
     def _test(self, selected: csr_array, columns: Ints, members: csr_array) -> tuple[Floats, Ints, Ints]:
         """Return rows x sets: ln p, the set's selected genes, and all selected genes of the universe."""
@@ -89,17 +88,9 @@ class ORA(Scorer):
             log_pvalues, overlap, n_selected = log_best_cutoff_tail(_depths(selected), members)
         else:
             overlap = _overlap(selected, members)
-            n_selected = np.broadcast_to(np.diff(selected.indptr)[:, None], overlap.shape)
+            n_selected = np.broadcast_to(selected.sum(axis=1).astype(np.int32)[:, None], overlap.shape)
             log_pvalues = log_upper_tail(overlap, len(columns), sizes, n_selected)
         return _where_defined(log_pvalues, sizes, len(columns)), overlap, n_selected
-
-
-def _lowest_of_top(block: csr_array, n_top: int) -> Floats:
-    """Return each row's `n_top`-th highest value, or 0 if that is higher."""
-    lowest = np.zeros(block.shape[0])
-    for row in np.flatnonzero(np.diff(block.indptr) > n_top):
-        lowest[row] = np.partition(block.data[block.indptr[row] : block.indptr[row + 1]], -n_top)[-n_top]
-    return np.maximum(lowest, 0)
 
 
 def _depths(selected: csr_array) -> csr_array:
@@ -110,8 +101,7 @@ def _depths(selected: csr_array) -> csr_array:
 
 
 def _overlap(selected: csr_array, members: csr_array) -> Ints:
-    pattern = csr_array((np.ones(selected.nnz), selected.indices, selected.indptr), shape=selected.shape)
-    return (pattern @ members.T).toarray().astype(np.int32)
+    return times_sparse(selected, members.T.tocsr()).astype(np.int32)
 
 
 def _where_defined(log_pvalues: Floats, sizes: Ints, n_universe: Ints | int) -> Floats:

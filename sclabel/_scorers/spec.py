@@ -16,6 +16,8 @@ from sclabel._util.options import Options
 from sclabel._util.typing import Bools, Floats, Ints
 
 UNMEASURED = -1
+_DENSE_VALUES = 2**19
+"""In a block's tables of rows x listed genes and rows x sets, so that they stay near the processor."""
 
 
 @dataclass(frozen=True)
@@ -145,3 +147,28 @@ class Scorer(Options, ABC):
             return np.array([self.score(rows, replicates.one(at), rng).values for at in range(len(replicates))])
 
         return score_each
+
+
+BlockScorer = Callable[[csr_array], tuple[NDArray[Any], ...]]
+"""Returns a block's values and then its details, and leaves the block as it is."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowScorer(Scorer):
+    """A method that scores each row on its own, so that one pass can both score and call the rows."""
+
+    detail_names: ClassVar[tuple[str, ...]] = ()
+
+    @abstractmethod
+    def block_scorer(self, rows: Cells, sets: GeneSets) -> BlockScorer:
+        """Return the function to run on each block of `rows`."""
+
+    def score(self, rows: Cells, sets: GeneSets, rng: np.random.Generator) -> Scores:
+        """Score block by block."""
+        values, *details = rows.stack(self.block_scorer(rows, sets), max_rows=block_rows(sets.n_sets))
+        return Scores(values, details=dict(zip(self.detail_names, details, strict=True)))
+
+
+def block_rows(width: int) -> int:
+    """Return the most rows to score at a time, where each needs a dense table with `width` entries."""
+    return max(1, _DENSE_VALUES // width)

@@ -9,8 +9,8 @@ from scipy.sparse import csr_array
 from sclabel._kernels.gene_order import GeneOrder
 from sclabel._kernels.ranks import rank_rows
 from sclabel._matrix.cells import Cells
-from sclabel._scorers.listed_genes import MAX_EXPONENT, block_rows, listed_members
-from sclabel._scorers.spec import GeneSets, Replicates, ReplicateScorer, Scorer, Scores
+from sclabel._scorers.listed_genes import MAX_EXPONENT, listed_members
+from sclabel._scorers.spec import GeneSets, Replicates, ReplicateScorer, Scorer, Scores, block_rows
 from sclabel._util.options import check_choice, check_range
 from sclabel._util.typing import Floats, Ints
 

@@ -10,15 +10,14 @@ from scipy.sparse import csr_array, vstack
 from sclabel._kernels.ranks import rank_rows
 from sclabel._kernels.sparse_rows import times_sparse
 from sclabel._matrix.cells import Cells
-from sclabel._scorers.listed_genes import block_rows
-from sclabel._scorers.spec import GeneSets, ReplicateScorer, Scorer, Scores
+from sclabel._scorers.spec import BlockScorer, GeneSets, ReplicateScorer, RowScorer, block_rows
 from sclabel._util.messages import warn
 from sclabel._util.options import check_choice, check_count, check_range
 from sclabel._util.typing import Floats, Ints
 
 
 @dataclass(frozen=True, kw_only=True)
-class UCell(Scorer):
+class UCell(RowScorer):
     """UCell. :func:`sclabel.tl.ucell` describes the options."""
 
     name = "ucell"
@@ -33,10 +32,10 @@ class UCell(Scorer):
         check_range("negative_weight", self.negative_weight, 0, float(np.finfo(np.float32).max))
         check_choice("missing_genes", self.missing_genes, ("impute", "skip"))
 
-    def score(self, rows: Cells, sets: GeneSets, rng: np.random.Generator) -> Scores:
+    def block_scorer(self, rows: Cells, sets: GeneSets) -> BlockScorer:
         """Score the positive and the negative markers as two sets, and subtract."""
         self._warn_of_long_sets(rows, sets)
-        return Scores(self._values(rows, sets))
+        return self._block_scorer(rows, sets)
 
     def replicate_scorer(self, rows: Cells, sets: GeneSets) -> ReplicateScorer:
         """Score a batch as one list of sets."""
@@ -44,12 +43,14 @@ class UCell(Scorer):
         return lambda replicates, rng: replicates.unstack(self._values(rows, replicates.stacked()))
 
     def _values(self, rows: Cells, sets: GeneSets) -> Floats:
+        return rows.stack(self._block_scorer(rows, sets), max_rows=block_rows(sets.n_sets))[0]
+
+    def _block_scorer(self, rows: Cells, sets: GeneSets) -> BlockScorer:
         members, sizes = self._members(rows, sets)
         most = np.where(sizes > self.max_rank, np.nan, np.maximum(sizes * (self.max_rank - (sizes + 1) / 2), 1))
         n_measured = np.diff(members.indptr)[: sets.n_sets]
         most[0, (n_measured == 0) | (n_measured == rows.n_genes)] = np.nan
-        work = functools.partial(self._score_block, members.T.tocsr(), most)
-        return rows.stack(work, max_rows=block_rows(sets.n_sets))
+        return functools.partial(self._score_block, members.T.tocsr(), most)
 
     def _members(self, rows: Cells, sets: GeneSets) -> tuple[csr_array, Ints]:
         """Return the positive sets and then the negative ones, by the matrix's columns, and their 2 x sets sizes."""
@@ -59,12 +60,12 @@ class UCell(Scorer):
             return members, np.diff(members.indptr).reshape(2, -1)
         return members, np.array([(sets.weights > 0).sum(axis=1), (sets.weights < 0).sum(axis=1)])
 
-    def _score_block(self, sets_of_gene: csr_array, most: Floats, block: csr_array) -> Floats:
+    def _score_block(self, sets_of_gene: csr_array, most: Floats, block: csr_array) -> tuple[Floats]:
         leads = rank_rows(block).stored
         leads += self.max_rank - (block.shape[1] + 1)  # How far each gene ranks ahead of the cap.
-        block.data = np.maximum(leads, 0, out=leads)
-        shares = times_sparse(block, sets_of_gene).reshape(-1, *most.shape) / most
-        return np.maximum(shares[:, 0] - self.negative_weight * shares[:, 1], 0)
+        ahead = csr_array((np.maximum(leads, 0, out=leads), block.indices, block.indptr), block.shape)
+        shares = times_sparse(ahead, sets_of_gene).reshape(-1, *most.shape) / most
+        return (np.maximum(shares[:, 0] - self.negative_weight * shares[:, 1], 0),)
 
     def _warn_of_long_sets(self, rows: Cells, sets: GeneSets) -> None:
         sizes = self._members(rows, sets)[1].max(axis=0)

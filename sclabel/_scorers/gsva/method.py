@@ -15,8 +15,8 @@ from sclabel._scorers.gsva import kernel_cdf
 from sclabel._scorers.gsva.gene_tables import GeneTables, tabulate
 from sclabel._scorers.gsva.local_fdr import local_fdr
 from sclabel._scorers.gsva.running_sum import farther_extreme, walk_extremes
-from sclabel._scorers.listed_genes import MAX_EXPONENT, block_rows, listed_members
-from sclabel._scorers.spec import GeneSets, Replicates, ReplicateScorer, Scorer, Scores
+from sclabel._scorers.listed_genes import MAX_EXPONENT, listed_members
+from sclabel._scorers.spec import GeneSets, Replicates, ReplicateScorer, Scorer, Scores, block_rows
 from sclabel._util.messages import notify, quoted, warn
 from sclabel._util.options import check_choice, check_range
 from sclabel._util.typing import Bools, Floats, Ints
