@@ -34,6 +34,10 @@ def test_on_all_genes_by_either_route(n_genes, quantile, monkeypatch):
     cells, profiles = rows(70, n_genes, 0), rows(SIZES.sum(), n_genes, 1)
     result = RankedProfiles.of(csr_array(profiles), SIZES).quantiles(csr_array(cells), quantile)
     np.testing.assert_allclose(result, [slow_quantiles(cell, profiles, quantile) for cell in cells], atol=1e-13)
+    for common in (0, np.median((profiles > 0).mean(axis=0)), 1):
+        monkeypatch.setattr(correlation, "_COMMON", common)
+        split = RankedProfiles.of(csr_array(profiles), SIZES)
+        np.testing.assert_array_equal(split.quantiles(csr_array(cells), quantile), result)
     monkeypatch.setattr(correlation, "_MAX_DENSE_VALUES", 0)
     np.testing.assert_array_equal(
         RankedProfiles.of(csr_array(profiles), SIZES).quantiles(csr_array(cells), quantile), result

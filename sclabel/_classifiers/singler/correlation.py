@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 
 from sclabel._kernels.ranks import rank_rows
 from sclabel._kernels.ranksum import SortedRows, sort_rows
+from sclabel._kernels.sparse_rows import times_sparse
 from sclabel._util.jit import jit
 from sclabel._util.typing import Bools, Floats, Ints
 
@@ -26,6 +27,8 @@ _MAX_DENSE_VALUES = 2**25
 """Larger profiles stay sparse, and are walked."""
 _FLOAT32_GENES = 369
 """Up to here a sum of centred products, at most genes^3 / 3, is below 2^24 and so exact in float32."""
+_COMMON = 0.25
+"""A gene that more than this share of the profiles detect is quicker to multiply with its zeros than without."""
 
 
 class _Ranked(NamedTuple):
@@ -33,6 +36,41 @@ class _Ranked(NamedTuple):
     """Twice the rank, less twice the rank of the row's zeros. Its mean over the row is the row's number of entries."""
     squares: Floats
     """Each row's sum of squares about that mean."""
+
+
+class _FewGenes(NamedTuple):
+    """Profiles as a dense table of centred ranks."""
+
+    centred: Floats
+
+    def products(self, above_zero: csr_array) -> Floats:
+        """Return cells x profiles: the sums of the products of centred ranks."""
+        return (_centre(above_zero) @ self.centred.T).astype(np.float64)
+
+
+class _ManyGenes(NamedTuple):
+    """Profiles that are dense only on the genes that many of them detect."""
+
+    common: Ints
+    dense: Floats
+    """Profiles x `common` genes, and a last column that centres the products."""
+    rare: csr_array
+    """Genes x profiles, empty for the `common` genes."""
+
+    @staticmethod
+    def of(above_zero: csr_array) -> "_ManyGenes":
+        n_profiles, n_genes = above_zero.shape
+        is_common = np.bincount(above_zero.indices, minlength=n_genes) > _COMMON * n_profiles
+        common, rare = np.flatnonzero(is_common), csr_array((above_zero * ~is_common).T)
+        rare.eliminate_zeros()
+        centring = -float(n_genes) * np.diff(above_zero.indptr)
+        return _ManyGenes(common, np.column_stack([above_zero[:, common].toarray(), centring]), rare)
+
+    def products(self, above_zero: csr_array) -> Floats:
+        """Return cells x profiles: the sums of the products of centred ranks."""
+        products = times_sparse(above_zero, self.rare)
+        products += np.column_stack([above_zero[:, self.common].toarray(), np.diff(above_zero.indptr)]) @ self.dense.T
+        return products
 
 
 @dataclass(frozen=True)
@@ -45,26 +83,29 @@ class RankedProfiles:
     rows: SortedRows
     starts: Ints
     """Where each group's rows begin, and where the last group's end."""
-    centred: Floats | None
+    table: _FewGenes | _ManyGenes | None
     squares: Floats
 
     @staticmethod
     def of(matrix: csr_array, sizes: Ints) -> "RankedProfiles":
         """Prepare rows that are ordered by group. No group is empty."""
         ranked = _rank(matrix, matrix.shape[1])
-        centred = _centre(ranked.above_zero) if np.prod(matrix.shape) <= _MAX_DENSE_VALUES else None
-        return RankedProfiles(sort_rows(matrix), np.concatenate([[0], np.cumsum(sizes)]), centred, ranked.squares)
+        table: _FewGenes | _ManyGenes | None = None
+        if np.prod(matrix.shape) <= _MAX_DENSE_VALUES:
+            has_few = matrix.shape[1] <= _FLOAT32_GENES
+            table = _FewGenes(_centre(ranked.above_zero)) if has_few else _ManyGenes.of(ranked.above_zero)
+        return RankedProfiles(sort_rows(matrix), np.concatenate([[0], np.cumsum(sizes)]), table, ranked.squares)
 
     def quantiles(self, cells: csr_array, quantile: float) -> Floats:
         """Return cells x groups: the quantile of each cell's correlations with the group's rows."""
         wanted = np.ones((cells.shape[0], len(self.starts) - 1), dtype=bool)
-        if self.centred is None:
+        if self.table is None:
             return self.quantiles_on(cells, np.ones(cells.shape, dtype=bool), wanted, quantile)
         result = np.empty(wanted.shape)
         for start in range(0, len(result), _PRODUCT_ROWS):
             chunk = slice(start, start + _PRODUCT_ROWS)
             ranked = _rank(cells[chunk], cells.shape[1])
-            tile = (_centre(ranked.above_zero) @ self.centred.T).astype(np.float64, copy=False)
+            tile = self.table.products(ranked.above_zero)
             _to_correlations(tile, ranked.squares, self.squares)
             _fill_quantiles(tile, self.starts, wanted[chunk], quantile, result[chunk], self._work_space())
         return result
@@ -108,7 +149,7 @@ def _rank(rows: csr_array, n_genes: Ints | int) -> _Ranked:
 
 
 def _centre(above_zero: csr_array) -> Floats:
-    dense = above_zero.astype(np.float32 if above_zero.shape[1] <= _FLOAT32_GENES else np.float64).toarray()
+    dense = above_zero.astype(np.float32).toarray()
     dense -= np.diff(above_zero.indptr).astype(dense.dtype)[:, None]
     return dense
 
