@@ -16,6 +16,8 @@ _SMALL = 2**22
 """A dense matrix of so few values, such as cluster means, is compressed once rather than in every pass."""
 _WORTH_SKIPPING = 16
 """On disk, rows are fetched one by one only if fewer than one in this many is wanted."""
+_LONG_RUN = 8
+"""Runs of this many rows, on average, are quicker to fetch as slices than row by row, as anndata does."""
 
 
 class RawBlock(NamedTuple):
@@ -69,7 +71,12 @@ def read_rows(matrix: Matrix, rows: Ints, dtype: type[np.floating[Any]]) -> RawB
     start, stop = int(rows[0]), int(rows[-1]) + 1
     if stop - start == len(rows):
         return _read_span(matrix, start, stop, dtype)
-    if is_in_memory(matrix) or stop - start > _WORTH_SKIPPING * len(rows):
+    if is_in_memory(matrix):
+        return _read_span(matrix[rows], 0, len(rows), dtype)
+    if stop - start > _WORTH_SKIPPING * len(rows):
+        breaks = np.flatnonzero(np.diff(rows) > 1) + 1
+        if hasattr(matrix, "format") and len(rows) >= _LONG_RUN * (len(breaks) + 1):
+            return _read_runs(matrix, np.split(rows, breaks), dtype)
         return _read_span(matrix[rows], 0, len(rows), dtype)
     span = sparse.csr_array(tuple(_read_span(matrix, start, stop, dtype)), shape=(stop - start, matrix.shape[1]))
     return _read_span(span[rows - start], 0, len(rows), dtype)
@@ -88,6 +95,19 @@ def _read_span(matrix: Matrix, start: int, stop: int, dtype: type[np.floating[An
         np.ascontiguousarray(data[first:last], dtype=dtype),
         np.ascontiguousarray(indices[first:last], dtype=np.int32),
         (indptr - first).astype(np.int32),
+    )
+
+
+def _read_runs(matrix: Matrix, runs: list[Ints], dtype: type[np.floating[Any]]) -> RawBlock:
+    """Read runs of consecutive rows from a sparse matrix on disk."""
+    data, indices, indptr = (matrix.group[name] for name in RawBlock._fields)
+    first = int(runs[0][0])
+    indptr, rows = indptr[first : int(runs[-1][-1]) + 2], np.concatenate(runs) - first
+    spans = [slice(int(indptr[run[0] - first]), int(indptr[run[-1] + 1 - first])) for run in runs]
+    return RawBlock(
+        np.concatenate([data[span] for span in spans]).astype(dtype, copy=False),
+        np.concatenate([indices[span] for span in spans]).astype(np.int32, copy=False),
+        np.append(0, np.cumsum(indptr[rows + 1] - indptr[rows])).astype(np.int32),
     )
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse, stats
 
-from sclabel._kernels.ranks import rank_dense, rank_rows, ranks_above_zero
+from sclabel._kernels.ranks import rank_dense, rank_rows, ranks_above_zero, row_levels
 
 SHAPE = (12, 700)
 VALUES = {
@@ -34,3 +34,7 @@ def test_ranks_equal_scipy(kind):
     np.testing.assert_array_equal(ranks.stored, expected[rows, columns])
     np.testing.assert_array_equal(ranks.ties, ties[rows, columns])
     np.testing.assert_array_equal(ranks_above_zero(block).toarray() + ranks.zero[:, None], expected[:, shuffle])
+
+    levels, n_higher = row_levels(block, with_zeros=True), SHAPE[1] - stats.rankdata(values, "max", axis=1)
+    np.testing.assert_array_equal(levels.spread(levels.values, block).data, block.data)
+    np.testing.assert_array_equal(levels.spread(levels.n_higher(), block).data, n_higher[rows, columns])

@@ -1,5 +1,7 @@
 """Loading and summing rows, beside numpy."""
 
+import anndata as ad
+import h5py
 import numpy as np
 import pytest
 from scipy import sparse
@@ -8,6 +10,7 @@ from sclabel._kernels.group_stats import group_means
 from sclabel._matrix import cells as cells_module
 from sclabel._matrix import source
 from sclabel._matrix.cells import Cells
+from sclabel._matrix.storage import evenly_spaced_runs, read_rows
 
 
 def ragged(dtype):
@@ -21,6 +24,16 @@ def test_loading_more_values_than_the_sample_predicts(monkeypatch):
     monkeypatch.setattr(cells_module, "_SPARE_ROOM", 0.1)
     counts = ragged(np.float32)
     np.testing.assert_array_equal(Cells.of(sparse.csr_array(counts)).sparse().toarray(), counts)
+
+
+@pytest.mark.parametrize("run_rows", [1, 20])
+def test_runs_of_rows_far_apart_on_disk(run_rows, tmp_path):
+    counts, rows = ragged(np.int64), 1 + evenly_spaced_runs(4999, 7, run_rows)
+    with h5py.File(tmp_path / "counts.h5", "w") as file:
+        ad.io.write_elem(file, "X", sparse.csr_array(counts))
+        raw = read_rows(ad.io.sparse_dataset(file["X"]), rows, np.float32)
+    assert [array.dtype for array in raw] == [np.float32, np.int32, np.int32]
+    np.testing.assert_array_equal(sparse.csr_array(tuple(raw), shape=(len(rows), 40)).toarray(), counts[rows])
 
 
 @pytest.mark.parametrize("small_total", [0, 2**20])
