@@ -31,7 +31,7 @@ class MarkerWeights:
 
         `n_listed` counts each set's positive markers, measured or not.
         """
-        positive = csr_array(weights.maximum(0))
+        positive = csr_array(weights.maximum(0), copy=True)  # In scipy 1.15 the two share their indices.
         positive.eliminate_zeros()
         n_measured = np.diff(positive.indptr)
         mean_weight = np.where(n_measured > 0, positive.sum(axis=1) / np.maximum(n_measured, 1), 1)
