@@ -183,7 +183,8 @@ def _remove_result(adata: AnnData, key: str) -> None:
     for name in _earlier_arrays(adata, key, []):
         adata.obsm.pop(name, None)
     for suffix in SUFFIXES:
-        adata.obs.drop(columns=key + suffix, inplace=True, errors="ignore")
+        if key + suffix in adata.obs:
+            del adata.obs[key + suffix]
         adata.uns.pop(f"{key}{suffix}_colors", None)
     del adata.uns[key]
 
