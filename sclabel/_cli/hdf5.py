@@ -23,6 +23,7 @@ def write_hdf5(path: Path, mode: Literal["w", "r+"], write: Callable[[h5py.File]
 
     # Signals reach only the main thread, where they would raise inside HDF5's calls to the stream.
     with _DeferringFile(path, "w+" if mode == "w" else mode) as stream, ThreadPoolExecutor(1) as thread:
+        thread.submit(lambda: None).result()  # The pool would not wait for a thread whose start was interrupted.
         try:
             thread.submit(run).result()
         except KeyboardInterrupt:
