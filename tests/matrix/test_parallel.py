@@ -18,7 +18,6 @@ from sclabel._matrix import convert
 pytestmark = [
     pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning"),
     pytest.mark.filterwarnings("ignore::ResourceWarning"),
-    pytest.mark.xdist_group("parallel"),
 ]
 
 CALLS = {
