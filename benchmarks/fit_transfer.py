@@ -31,13 +31,13 @@ from sclabel._util.threads import parallel_map
 KNOWN_WEIGHTS = {
     "known": 0.6,
     "turned": 0.4,
-    "alone": 0.1,
+    "alone": 0.3,
     "thin": 0.1,
     "broad": 0.2,
     "few types": 0.03,
     "doublets": 0.1,
 }
-OTHER_WEIGHTS = {"hidden": 0.13, "few types": 0.03, "foreign": 0.25, "shuffled": 0.02, "doublets": 0.1}
+OTHER_WEIGHTS = {"hidden": 0.13, "few types": 0.03, "foreign": 0.4, "shuffled": 0.02, "doublets": 0.1}
 """The mix of cells that the regressions are fitted to: in each test, those of known types and all others."""
 ORDINARY_NOVELTY = 1 / 3
 """The share of that weight that novel cells have in ordinary queries, for which the confidence is calibrated."""
@@ -211,6 +211,7 @@ def figures(cells: pd.DataFrame, chances: pd.DataFrame) -> pd.Series:
         "hidden cells named": mean("hidden", named, "not known"),
         "broad types named": mean("broad", named),
         "types alone named": mean("alone", named),
+        "types alone named wrongly": mean("alone", lambda case: (case["named"] & ~case["right"]).mean()),
         "foreign cells named": mean("foreign", named),
         "shuffled cells named": mean("shuffled", named),
         "doublets named": mean("doublets", named, "not known"),

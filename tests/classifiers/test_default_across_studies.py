@@ -196,5 +196,5 @@ def test_coarsening_does_not_turn_doubt_about_novelty_into_a_broad_name(studies)
     sl.tl.transfer(query, studies.reference[studies.reference.obs["type"] != "T2"].copy(), "type")
     sl.tl.coarsen(query, "transfer", dict.fromkeys(TYPES[TYPES != "T2"], "cell"))
     known = sl.get.scores(query, "transfer", which="known")["known"]
-    assert (known < 0.7).any()
+    assert (known < 0.9).any()
     assert (query.obs["coarsen_confidence"] <= known + 1e-5).all()

@@ -58,7 +58,6 @@ class Adapted:
         second, doublet = self.pairs.describe(scores, best, detected)
         own = {
             "margin": _margin(self.mixture.rule, scores, best, np.log(sizes)),
-            "rarity": 1 / np.sqrt(sizes[best]) - 1 / np.sqrt(sizes.max()),
             "log_reference_cells": np.log(self.reference_sizes, dtype=np.float32)[best],
         }
         return Evidence(log_odds, second, own | doublet | self.subclusters.describe(places, best))

@@ -44,10 +44,13 @@ class Subclusters:
         """Return each cell's features, as averages over the subclusters around it."""
         closeness = bounded_softmax(_distances(places, self.centres) / -_BANDWIDTH)
         misfit, likeness = np.vstack([self.misfit, self.likeness]) @ closeness.T
+        overlap = 1 - (self.votes**2).sum(axis=0) / (self.votes.sum(axis=0) + TINY)
         return {
             "misfit": misfit,
             "likeness": likeness,
             "agreement": _dots(closeness, self.votes.T[best]),
+            # With few other types to show the difference of study, a border through one population is arbitrary.
+            "lone_overlap": overlap[best] * (1 - self.diversity),
             "query_misfit": np.full_like(misfit, self.query_misfit),
             "best_misfit": np.full_like(misfit, self.best_misfit),
             "diversity": np.full_like(misfit, self.diversity),
