@@ -8,6 +8,11 @@ from sclabel._util.jit import jit
 from sclabel._util.typing import Floats, Ints
 
 
+def with_sorted_columns(block: csr_array) -> csr_array:
+    """Return the block, or a copy, with ascending columns in each row. Transposing twice is quicker than sorting."""
+    return block if block.has_sorted_indices else block.tocsc().tocsr()
+
+
 class GeneOrder:
     """Orders the genes of a row by decreasing value, the earlier gene first among equals.
 
@@ -19,8 +24,8 @@ class GeneOrder:
         self._values = defaults[self._genes].astype(np.float64)
 
     def positions(self, block: csr_array, wanted: Ints) -> Ints:
-        """Return rows x `wanted` genes: their places, from 1 at the top. Sorts the columns of `block` in place."""
-        block.sort_indices()
+        """Return rows x `wanted` genes: their places, from 1 at the top."""
+        block = with_sorted_columns(block)
         values, counts, starts, levels, _ = row_levels(block, with_zeros=False)
         positions = np.empty((block.shape[0], len(wanted)), dtype=np.int32)
         entries = block.indices.astype(np.uint32), block.indptr.astype(np.int64), levels

@@ -45,13 +45,15 @@ class Levels(NamedTuple):
         running = np.cumsum(self.counts, dtype=np.int64)
         return running[np.repeat(self.indptr[1:] - 1, np.diff(self.indptr))] - running
 
-    def spread(self, per_level: Floats | Bools, block: csr_array) -> csr_array:
-        """Return the `block` with each value replaced by its level's entry. The two share their indices."""
-        data = np.empty(block.nnz)
-        _spread(
-            per_level.astype(np.float64, copy=False), self.indptr, self.stored, block.indptr.astype(np.uint64), data
-        )
-        return csr_array((data, block.indices, block.indptr), shape=block.shape)
+    def set_sums(self, per_level: Floats | Bools, block: csr_array, sets_of_gene: csr_array) -> Floats:
+        """Return rows x sets: the sum of `per_level` over a set's stored genes. Only the sets' pattern is read."""
+        sums = np.zeros((block.shape[0], sets_of_gene.shape[1]))
+        entries = block.indices.astype(np.int32, copy=False), block.indptr.astype(np.int64)
+        starts, members = sets_of_gene.indptr.astype(np.uint32), sets_of_gene.indices.astype(np.uint32)
+        sets = starts[1:] > starts[:-1], starts, members
+        found = np.empty(np.diff(block.indptr).max(initial=0) + 1, np.uint32)
+        _set_sums(per_level.astype(np.float64, copy=False), self.indptr, self.stored, *entries, *sets, found, sums)
+        return sums
 
 
 def rank_rows(block: csr_array, dtype: type[np.floating[Any]] = np.float64, *, count_ties: bool = False) -> Ranks:
@@ -59,12 +61,12 @@ def rank_rows(block: csr_array, dtype: type[np.floating[Any]] = np.float64, *, c
 
     Ranks are multiples of a half, so float32 holds them exactly for up to 8 million columns.
     """
-    data = block.data if block.dtype == np.float32 else block.data.astype(np.float64, copy=False)
+    data = _values(block)
     ranks = Ranks(
         np.empty(len(data), dtype), np.empty(block.shape[0], dtype), np.empty(len(data) * count_ties, np.int32)
     )
     longest = int(np.diff(block.indptr).max(initial=0))
-    _rank_rows(np.ascontiguousarray(data), block.indptr.astype(np.int64), block.shape[1], *ranks, *_work_space(longest))
+    _rank_rows(data, block.indptr.astype(np.int64), block.shape[1], *ranks, *_work_space(longest))
     return ranks
 
 
@@ -93,10 +95,14 @@ def row_levels(block: csr_array, *, with_zeros: bool) -> Levels:
     values, counts, indptr = np.empty(most), np.empty(most, np.int32), np.zeros(n_rows + 1, np.int64)
     stored, zero = np.empty(block.nnz, np.int32), np.empty(n_rows, np.int32)
     lengths = np.diff(block.indptr).astype(np.int64)
-    data, n_zeros = np.ascontiguousarray(block.data, dtype=np.float64), (block.shape[1] - lengths) * with_zeros
+    data, n_zeros = _values(block), (block.shape[1] - lengths) * with_zeros
     space = _work_space(int(lengths.max(initial=0)))
     _row_levels(data, block.indptr.astype(np.int64), n_zeros, values, counts, indptr, stored, zero, *space)
     return Levels(values[: indptr[-1]], counts[: indptr[-1]], indptr, stored, zero)
+
+
+def _values(block: csr_array) -> Floats:
+    return np.ascontiguousarray(block.data, dtype=np.float32 if block.dtype == np.float32 else np.float64)
 
 
 def _work_space(longest: int) -> tuple[Ints, Ints]:
@@ -167,11 +173,28 @@ def _row_levels(
 
 
 @jit
-def _spread(per_level: Floats, starts: Ints, stored: Ints, indptr: Ints, data: Floats) -> None:
-    for row in range(len(indptr) - 1):
-        own = per_level[starts[row] :]
-        for at in range(indptr[row], indptr[row + 1]):
-            data[at] = own[np.uint32(stored[at])]
+def _set_sums(
+    per_level: Floats,
+    starts: Ints,
+    stored: Ints,
+    genes: Ints,
+    indptr: Ints,
+    is_listed: Bools,
+    set_starts: Ints,
+    sets: Ints,
+    found: Ints,
+    sums: Floats,
+) -> None:
+    for row in range(len(sums)):
+        own, row_genes = per_level[starts[row] :], genes[indptr[row] : indptr[row + 1]]
+        levels, n_found = stored[indptr[row] :], np.uint64(0)
+        for at in range(len(row_genes)):  # Most genes are in no set, and a branch cannot guess which.
+            found[n_found] = at
+            n_found += np.uint64(is_listed[np.uint32(row_genes[at])])
+        for at in found[:n_found]:
+            gene, term = np.uint32(row_genes[at]), own[np.uint32(levels[at])]
+            for member in range(set_starts[gene], set_starts[gene + np.uint32(1)]):
+                sums[row, sets[member]] += term
 
 
 @jit

@@ -11,6 +11,7 @@ from anndata import AnnData
 from sclabel._labels.columns import MISSING, Groups, as_groups, in_memory, obs_column
 from sclabel._labels.groups import recoded
 from sclabel._results.calls import KNOWN, NO_TYPE, Calls
+from sclabel._results.implied import in_full
 from sclabel._results.keys import STATE_SUFFIX, TERM_SUFFIX
 from sclabel._results.read import read_entry, read_result
 from sclabel._results.write import Result
@@ -22,6 +23,7 @@ def read_back(adata: AnnData, key: str) -> Result:
     stored, info = read_result(adata, key), dict(read_entry(adata, key))
     groups = None if stored.groupby is None else Groups(stored.rows, list(stored.index))
     info["evidence"] = stored.evidence if stored.is_one_run else None
+    info.pop("implied", None)
     notes = {suffix for suffix in info.get("notes", ()) if key + suffix in adata.obs.columns}
     terms = states = None
     if TERM_SUFFIX in notes:
@@ -29,7 +31,7 @@ def read_back(adata: AnnData, key: str) -> Result:
         terms = dict(pairs.index[pairs > 0])
     if STATE_SUFFIX in notes:
         states = as_groups(obs_column(adata, key + STATE_SUFFIX, "key"))
-    return Result(stored.calls, stored.types, info, groups, stored.too_few_genes, stored.edits, terms, states)
+    return Result(stored.full_calls(), stored.types, info, groups, stored.too_few_genes, stored.edits, terms, states)
 
 
 def merge(new: Result, earlier: Result, mask: Bools) -> Result:
@@ -37,6 +39,9 @@ def merge(new: Result, earlier: Result, mask: Bools) -> Result:
 
     It has a row for each cluster if both have the same clusters and the mask cuts none, and otherwise for each cell.
     """
+    if "implied" in new.info:  # They no longer follow from the scores of two runs.
+        kept = {name: value for name, value in new.info.items() if name != "implied"}
+        new = replace(new, calls=in_full(new.calls, new.info["method"]), info=kept)
     types = list(dict.fromkeys([*new.types, *earlier.types]))
     parts = _with_shared_details([on_types(part.calls, part.types, types) for part in (new, earlier)])
     calls = Calls.concatenate([*parts, parts[0].blank()])

@@ -16,6 +16,7 @@ from sclabel._labels.columns import MISSING, Groups, as_groups, check_anndata, o
 from sclabel._labels.groups import cross_counts, recoded
 from sclabel._matrix.storage import is_dask
 from sclabel._results.calls import NO_TYPE, Calls
+from sclabel._results.implied import in_full, widened
 from sclabel._results.keys import (
     AMBIGUOUS,
     ASSIGNED,
@@ -68,13 +69,20 @@ class StoredResult:
     evidence: pd.DataFrame | None
     is_one_run: bool
     """False after ``concat`` of results with the same method and types, when only the scores still hold."""
+    implied: tuple[str, ...] = ()
+    """The method's numbers that `calls` lacks, because the result is large and they follow from the scores."""
+
+    def full_calls(self) -> Calls:
+        """Return the calls with the `implied` numbers."""
+        return in_full(self.calls, self.method) if self.implied else self.calls
 
     def scores(self, which: str | None = None) -> pd.DataFrame:
         """Return a copy of the scores, or of another of the method's numbers, as rows x types."""
-        details = self.calls.details
+        details = (self.full_calls() if which in self.implied else self.calls).details
         if which is not None and which not in details:
-            raise KeyError(f"The result {self.key!r} has no numbers called {which!r}. {suggest(which, details)}")
-        table = np.array(self.calls.scores if which is None else details[which]).reshape(len(self.index), -1)
+            known = suggest(which, [*self.implied, *details])
+            raise KeyError(f"The result {self.key!r} has no numbers called {which!r}. {known}")
+        table = widened(self.calls.scores if which is None else details[which]).reshape(len(self.index), -1)
         columns = self.types if table.shape[1] == len(self.types) else [str(which)]
         return pd.DataFrame(table, index=self.index, columns=columns, copy=False)
 
@@ -159,6 +167,7 @@ def read_result(adata: AnnData, key: str) -> StoredResult:
         edits=_edits(read_types(adata, key, "key"), record, types),
         evidence=None if evidence is None else _renamed_evidence(evidence, renamed_types, renamed_groups),
         is_one_run=not has_record or bool((record.run == entry.get("run")).all()),
+        implied=tuple(entry.get("implied", ())),
     )
 
 

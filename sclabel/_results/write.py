@@ -87,7 +87,7 @@ def write_result(adata: AnnData, key: str, result: Result) -> None:
     """Store a result, in place of any earlier one under the key."""
     check_key(adata, key)
     calls = result.calls
-    entry = {**result.info, "types": list(result.types), "details": list(calls.details)}
+    entry = {**result.info, "types": list(result.types), "details": [*result.info.get("implied", ()), *calls.details]}
     arrays = {"": calls.scores} | {f"_{name}": _as_table(values) for name, values in calls.details.items()}
     fields, cluster = call_columns(calls), np.full(adata.n_obs, MISSING)
     if result.groups is not None:

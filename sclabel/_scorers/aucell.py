@@ -8,7 +8,6 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._kernels.ranks import row_levels
-from sclabel._kernels.sparse_rows import times_sparse
 from sclabel._matrix.cells import Cells
 from sclabel._scorers.spec import BlockScorer, GeneSets, ReplicateScorer, RowScorer
 from sclabel._util.options import check_count
@@ -51,8 +50,8 @@ def _areas(end: int, sets_of_gene: csr_array, sizes: Ints, most: Floats, block: 
     levels = row_levels(block, with_zeros=True)
     credits = _mean_credit(levels.n_higher(), levels.counts, end)
     of_zero = np.where(levels.zero < 0, 0, credits[levels.indptr[:-1] + levels.zero])
-    beyond_zero = levels.spread(credits - np.repeat(of_zero, np.diff(levels.indptr)), block)
-    return ((times_sparse(beyond_zero, sets_of_gene) + np.outer(of_zero, sizes)) / most,)
+    beyond_zero = credits - np.repeat(of_zero, np.diff(levels.indptr))
+    return ((levels.set_sums(beyond_zero, block, sets_of_gene) + np.outer(of_zero, sizes)) / most,)
 
 
 def _mean_credit(n_higher: Ints, ties: Ints, end: int) -> Floats:

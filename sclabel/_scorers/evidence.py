@@ -95,7 +95,7 @@ def _measure(cells: Cells, groups: Ints, sizes: Ints, of_group: Ints, genes: Int
 
 def _sums(genes: Ints, starts: Ints, block: csr_array, groups: Ints) -> tuple[Floats, ...]:
     sums, n_detected, levels, totals = map(np.zeros, (len(genes), len(genes), len(starts) - 1, block.shape[1]))
-    rows = block.data.astype(np.float64, copy=False), block.indices.view(np.uint32), block.indptr.astype(np.uint64)
+    rows = block.data, block.indices.view(np.uint32), block.indptr.astype(np.uint64)
     _add_rows(*rows, groups.astype(np.intp), genes, starts.astype(np.uint64), sums, n_detected, levels, totals)
     return sums, n_detected, levels / block.shape[1], totals
 

@@ -6,20 +6,64 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from sclabel._kernels.hypergeometric import log_best_cutoff_tail, log_upper_tail
-from sclabel._kernels.ranks import rank_rows, row_levels
-from sclabel._kernels.sparse_rows import times_sparse
+from sclabel._kernels.ranks import Levels, rank_rows, row_levels
 from sclabel._matrix.cells import Cells
-from sclabel._scorers.listed_genes import listed_members
-from sclabel._scorers.significance import Universe, check_universe, minus_log10, pvalue_and_fdr, within
-from sclabel._scorers.spec import BlockScorer, GeneSets, Replicates, ReplicateScorer, RowScorer
+from sclabel._scorers.significance import Universe, check_universe, minus_log10, within
+from sclabel._scorers.spec import BlockScorer, GeneSets, Replicates, ReplicateScorer, RowScorer, Scores
 from sclabel._util.options import check_choice, check_count, check_range
-from sclabel._util.typing import Floats, Ints
+from sclabel._util.typing import Bools, Floats, Ints
 
 _TOP_PERCENT = 5
 """Of all genes, selected by default. The paper does not give its cut-off."""
+
+_Tested = tuple[Floats, Ints, Ints]
+"""Each row's scores, each set's selected genes, and all selected genes of the universe."""
+
+
+@dataclass(frozen=True)
+class _Selected:
+    """The genes of a block's rows that count as their highest."""
+
+    block: csr_array
+    levels: Levels
+    chosen: Bools
+    """For each level."""
+
+    def overlap(self, sets_of_gene: csr_array) -> Ints:
+        return self.levels.set_sums(self.chosen, self.block, sets_of_gene).astype(np.int32)
+
+    def counts(self) -> Ints:
+        running = np.append(0, np.cumsum(self.levels.counts * self.chosen))
+        return np.diff(running[self.levels.indptr]).astype(np.int32)
+
+
+@dataclass(frozen=True)
+class _Test:
+    """Fisher's test of each set, at one cut-off for each row."""
+
+    sets_of_gene: csr_array
+    sizes: Ints
+    universe: csr_array | None
+    """All genes x 1, or None if all are in it."""
+
+    @staticmethod
+    def of(columns: Ints, members: csr_array, n_genes: int) -> "_Test":
+        on_genes = csr_array((members.data, columns[members.indices], members.indptr), (members.shape[0], n_genes))
+        universe = None if len(columns) == n_genes else csr_array(np.bincount(columns, minlength=n_genes)[:, None])
+        return _Test(on_genes.T.tocsr(), np.diff(members.indptr), universe)
+
+    def run(self, selected: _Selected) -> _Tested:
+        overlap = selected.overlap(self.sets_of_gene)
+        if self.universe is None:
+            n_universe, n_selected = selected.block.shape[1], selected.counts()[:, None]
+        else:
+            n_universe, n_selected = self.universe.nnz, selected.overlap(self.universe)
+        log_pvalues = log_upper_tail(overlap, n_universe, self.sizes, n_selected)
+        return _scores(log_pvalues, self.sizes, n_universe), _narrowed(overlap, self.sizes), n_selected
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +71,7 @@ class ORA(RowScorer):
     """Over-representation analysis. :func:`sclabel.tl.ora` describes the options."""
 
     name = "ora"
-    detail_names = ("pvalue", "fdr", "overlap", "n_selected")
+    detail_names = ("overlap", "n_selected")
 
     cutoff: float | Literal["auto"] | None = None
     n_top: int | None = None
@@ -46,51 +90,51 @@ class ORA(RowScorer):
 
     def block_scorer(self, rows: Cells, sets: GeneSets) -> BlockScorer:
         """Score -log10 p of the overlap of each set with the row's selected genes."""
-        return functools.partial(self._score_block, *within(self.universe, sets, rows.n_genes))
+        columns, members = within(self.universe, sets, rows.n_genes)
+        if self.cutoff == "auto":
+            return functools.partial(_score_at_best_cutoff, columns, members)
+        return functools.partial(self._score_block, _Test.of(columns, members, rows.n_genes))
+
+    def finish(self, values: Floats, *details: NDArray[Any]) -> Scores:
+        """Give every set its row's number of selected genes, as a view that takes no memory."""
+        return super().finish(values, *(np.broadcast_to(counts, values.shape) for counts in details))
 
     def replicate_scorer(self, rows: Cells, sets: GeneSets) -> ReplicateScorer:
         """Select each row's genes once."""
-        selected = self._select(rows.sparse())
-        selected.eliminate_zeros()
+        block = rows.sparse()
+        selected = None if self.cutoff == "auto" else self._select(block)
 
         def score_sets(subset: GeneSets) -> Floats:
-            return minus_log10(self._test(selected, *within(self.universe, subset, rows.n_genes))[0])
+            columns, members = within(self.universe, subset, rows.n_genes)
+            if selected is None:
+                return _score_at_best_cutoff(columns, members, block)[0]
+            return _Test.of(columns, members, rows.n_genes).run(selected)[0]
 
         def score_batch(replicates: Replicates, rng: np.random.Generator) -> Floats:
             if self.universe == "measured":
                 return replicates.unstack(score_sets(replicates.stacked()))
-            if self.cutoff == "auto":
+            if selected is None:
                 return np.array([score_sets(replicates.one(at)) for at in range(len(replicates))])
-            return replicates.unstack(minus_log10(_test_in_own_universes(selected, replicates)))
+            return replicates.unstack(_score_in_own_universes(selected, replicates))
 
         return score_batch
 
-    def _score_block(self, columns: Ints, members: csr_array, block: csr_array) -> tuple[Any, ...]:
-        log_pvalues, overlap, n_selected = self._test(self._select(block), columns, members)
-        return minus_log10(log_pvalues), *pvalue_and_fdr(log_pvalues), overlap, n_selected
+    def _score_block(self, test: _Test, block: csr_array) -> _Tested:
+        return test.run(self._select(block))
 
-    def _select(self, block: csr_array) -> csr_array:
-        """Return 1 for each selected value and a stored 0 for the others or, for "auto", the positive values."""
-        if self.cutoff == "auto":
-            return block.maximum(0)
-        if self.cutoff is not None:
-            return csr_array(((block.data >= self.cutoff).astype(float), block.indices, block.indptr), block.shape)
-        n_top = self.n_top or math.ceil(block.shape[1] * _TOP_PERCENT / 100)
+    def _select(self, block: csr_array) -> _Selected:
         levels = row_levels(block, with_zeros=False)
-        return levels.spread((levels.values > 0) & (levels.n_higher() < n_top), block)
+        if self.cutoff is not None:
+            return _Selected(block, levels, levels.values >= float(self.cutoff))
+        n_top = self.n_top or math.ceil(block.shape[1] * _TOP_PERCENT / 100)
+        return _Selected(block, levels, (levels.values > 0) & (levels.n_higher() < n_top))
 
-    def _test(self, selected: csr_array, columns: Ints, members: csr_array) -> tuple[Floats, Ints, Ints]:
-        """Return rows x sets: ln p, the set's selected genes, and all selected genes of the universe."""
-        if len(columns) < selected.shape[1]:
-            selected = selected[:, columns]
-        sizes = np.diff(members.indptr)
-        if self.cutoff == "auto":
-            log_pvalues, overlap, n_selected = log_best_cutoff_tail(_depths(selected), members)
-        else:
-            overlap = _overlap(selected, members)
-            n_selected = np.broadcast_to(selected.sum(axis=1).astype(np.int32)[:, None], overlap.shape)
-            log_pvalues = log_upper_tail(overlap, len(columns), sizes, n_selected)
-        return _where_defined(log_pvalues, sizes, len(columns)), overlap, n_selected
+
+def _score_at_best_cutoff(columns: Ints, members: csr_array, block: csr_array) -> _Tested:
+    positive, sizes = block.maximum(0), np.diff(members.indptr)
+    depths = _depths(positive if len(columns) == block.shape[1] else positive[:, columns])
+    log_pvalues, overlap, n_selected = log_best_cutoff_tail(depths, members)
+    return _scores(log_pvalues, sizes, len(columns)), _narrowed(overlap, sizes), n_selected
 
 
 def _depths(selected: csr_array) -> csr_array:
@@ -100,20 +144,21 @@ def _depths(selected: csr_array) -> csr_array:
     return csr_array((depths.astype(np.int64), selected.indices, selected.indptr), shape=selected.shape)
 
 
-def _overlap(selected: csr_array, members: csr_array) -> Ints:
-    return times_sparse(selected, members.T.tocsr()).astype(np.int32)
+def _scores(log_pvalues: Floats, sizes: Ints, n_universe: Ints | int) -> Floats:
+    return np.where((sizes > 0) & (sizes < n_universe), minus_log10(log_pvalues), np.nan)
 
 
-def _where_defined(log_pvalues: Floats, sizes: Ints, n_universe: Ints | int) -> Floats:
-    return np.where((sizes > 0) & (sizes < n_universe), log_pvalues, np.nan)
+def _narrowed(overlap: Ints, sizes: Ints) -> Ints:
+    return overlap.astype(np.min_scalar_type(sizes.max()))
 
 
-def _test_in_own_universes(selected: csr_array, replicates: Replicates) -> Floats:
-    """Return ln p for rows x stacked sets, each replicate's universe being the genes of its own sets."""
-    columns, members = listed_members(replicates.stacked(), selected.shape[1])
-    selected, sizes = selected[:, columns], np.diff(members.indptr)
+def _score_in_own_universes(selected: _Selected, replicates: Replicates) -> Floats:
+    """Return rows x stacked sets, each replicate's universe being the genes of its own sets."""
+    members = replicates.stacked().members(selected.block.shape[1])
+    sizes = np.diff(members.indptr)
     replicate = np.arange(len(sizes)) // replicates.sets.n_sets
     entries = (members.data, (np.repeat(replicate, sizes), members.indices))
-    universes = csr_array(entries, shape=(len(replicates), len(columns))).sign()
-    n_universe, n_selected = np.diff(universes.indptr)[replicate], _overlap(selected, universes)[:, replicate]
-    return _where_defined(log_upper_tail(_overlap(selected, members), n_universe, sizes, n_selected), sizes, n_universe)
+    universes = csr_array(entries, shape=(len(replicates), members.shape[1]))
+    n_universe, n_selected = np.diff(universes.indptr)[replicate], selected.overlap(universes.T.tocsr())[:, replicate]
+    log_pvalues = log_upper_tail(selected.overlap(members.T.tocsr()), n_universe, sizes, n_selected)
+    return _scores(log_pvalues, sizes, n_universe)

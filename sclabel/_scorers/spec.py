@@ -150,12 +150,12 @@ class Scorer(Options, ABC):
 
 
 BlockScorer = Callable[[csr_array], tuple[NDArray[Any], ...]]
-"""Returns a block's values and then its details, and leaves the block as it is."""
+"""Returns a block's values and then its details, and leaves the block as it is. The block may be float32."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class RowScorer(Scorer):
-    """A method that scores each row on its own, so that one pass can both score and call the rows."""
+    """A method that scores block after block, so that one pass can both score and call the rows."""
 
     detail_names: ClassVar[tuple[str, ...]] = ()
 
@@ -163,10 +163,17 @@ class RowScorer(Scorer):
     def block_scorer(self, rows: Cells, sets: GeneSets) -> BlockScorer:
         """Return the function to run on each block of `rows`."""
 
+    def rows_at_once(self, rows: Cells, sets: GeneSets) -> int:
+        """Return the most rows that a block may have."""
+        return block_rows(sets.n_sets)
+
+    def finish(self, values: Floats, *details: NDArray[Any]) -> Scores:
+        """Return the scores from those of all blocks. It may scale `values`, in place, as that changes no call."""
+        return Scores(values, details=dict(zip(self.detail_names, details, strict=True)))
+
     def score(self, rows: Cells, sets: GeneSets, rng: np.random.Generator) -> Scores:
         """Score block by block."""
-        values, *details = rows.stack(self.block_scorer(rows, sets), max_rows=block_rows(sets.n_sets))
-        return Scores(values, details=dict(zip(self.detail_names, details, strict=True)))
+        return self.finish(*rows.stack(self.block_scorer(rows, sets), max_rows=self.rows_at_once(rows, sets)))
 
 
 def block_rows(width: int) -> int:

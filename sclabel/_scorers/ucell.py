@@ -7,8 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from sclabel._kernels.ranks import rank_rows
-from sclabel._kernels.sparse_rows import times_sparse
+from sclabel._kernels.ranks import row_levels
 from sclabel._matrix.cells import Cells
 from sclabel._scorers.spec import BlockScorer, GeneSets, ReplicateScorer, RowScorer, block_rows
 from sclabel._util.messages import warn
@@ -61,10 +60,9 @@ class UCell(RowScorer):
         return members, np.array([(sets.weights > 0).sum(axis=1), (sets.weights < 0).sum(axis=1)])
 
     def _score_block(self, sets_of_gene: csr_array, most: Floats, block: csr_array) -> tuple[Floats]:
-        leads = rank_rows(block).stored
-        leads += self.max_rank - (block.shape[1] + 1)  # How far each gene ranks ahead of the cap.
-        ahead = csr_array((np.maximum(leads, 0, out=leads), block.indices, block.indptr), block.shape)
-        shares = times_sparse(ahead, sets_of_gene).reshape(-1, *most.shape) / most
+        levels = row_levels(block, with_zeros=True)
+        leads = np.maximum(self.max_rank - levels.n_higher() - (levels.counts + 1) / 2, 0)  # Ranks ahead of the cap.
+        shares = levels.set_sums(leads, block, sets_of_gene).reshape(-1, *most.shape) / most
         return (np.maximum(shares[:, 0] - self.negative_weight * shares[:, 1], 0),)
 
     def _warn_of_long_sets(self, rows: Cells, sets: GeneSets) -> None:

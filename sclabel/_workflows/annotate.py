@@ -19,12 +19,13 @@ from sclabel._markers.convert import as_markers
 from sclabel._markers.markers import Markers
 from sclabel._matrix.cells import Cells
 from sclabel._matrix.scale import Values
+from sclabel._results import implied
 from sclabel._results.calls import Calls
 from sclabel._results.record import InputRecord, RunRecord
 from sclabel._results.write import Result
 from sclabel._scorers.best_set import call_best_set
 from sclabel._scorers.evidence import candidates_by_row, candidates_by_type, marker_evidence
-from sclabel._scorers.spec import Scorer
+from sclabel._scorers.spec import RowScorer, Scorer
 from sclabel._util.limits import require_memory
 from sclabel._util.messages import collect_messages, notify, quoted
 from sclabel._util.threads import limit_blas
@@ -39,7 +40,7 @@ class Scoring:
     """What a scorer is run on: the cells of one block, which were measured on the same genes."""
 
     matched: MatchedSets
-    """Its cells are the screened ones."""
+    """Its cells are the screened ones, in float32 if that holds them exactly."""
     screened: Screened
     clusters: Ints | None
     """Each screened cell's cluster, or ``MISSING`` if it counts towards none."""
@@ -96,6 +97,8 @@ def prepare_blocks(
 
     def match(block: Block) -> Scoring:
         matched = matcher(block.expression)
+        if not rescale and matched.cells.n_genes == block.expression.used.sum():  # No genes are summed.
+            matched = replace(matched, cells=matched.cells.on("given", block.expression.precision))
         screen = Screened.of if rescale else Screened.without_droplets
         return _scoring(matched, screen(block, matched.cells), groups, rescale=rescale)
 
@@ -109,7 +112,7 @@ def _scoring(matched: MatchedSets, screened: Screened, groups: Groups | None, *,
     matched = replace(matched, cells=screened.cells)
     rows = screened.cells.on("linear") if rescale else screened.cells
     if groups is None:
-        return Scoring(matched, screened, None, rows)
+        return Scoring(matched, screened, None, rows if rescale else rows.on("given", np.float64))
     clusters = np.where(screened.shallow, MISSING, groups.codes[screened.rows])
     means = group_means(rows, clusters, len(groups.names))
     if rescale:  # The last bits depend on how the cells were stored and cut, and must not break ties.
@@ -172,13 +175,20 @@ def score(
     if not scorer.uses_negative and len(unused := np.unique(weights.indices[weights.data < 0])):
         notify(f"{scorer.name} does not use negative markers: {quoted(matched.listed[unused])}. The default does.")
     what = f"Scoring {n_rows:,} rows for {len(matched.types):,} sets"
+    compact = groups is None and n_rows * len(matched.types) > implied.MAX_FULL_SCORES
     require_memory(16.0 * n_rows * len(matched.types), what, "Pass groupby=, or use fewer sets.")
 
     def call_rows(block: Scoring, chosen: Ints) -> Calls:
-        rows = (block.rows.on(scorer.scale) if rescale else block.rows).take(chosen)
+        if rescale:
+            rows = block.rows.on(scorer.scale).take(chosen)
+        else:
+            rows = (block.matched.cells if groups is None and isinstance(scorer, RowScorer) else block.rows).take(
+                chosen
+            )
         check_rows(scorer, rows.n_cells)
         with limit_blas(rows.n_threads):
-            return without_empty(call_best_set(scorer, rows, block.matched.sets, np.random.default_rng(seed)), rows)
+            calls = call_best_set(scorer, rows, block.matched.sets, np.random.default_rng(seed), compact=compact)
+            return without_empty(calls if compact else implied.in_full(calls, scorer.name, rows.parallel_map), rows)
 
     if groups is None:
         calls = _call_cells(call_rows, prepared.blocks, scorer, n_rows)
@@ -194,7 +204,9 @@ def score(
     evidence = evidence_of(largest, groups, matched.cells.on("log") if rescale else matched.cells, calls)
     inputs = replace(prepared.record, genes=matched.genes)
     record = RunRecord(inputs, scorer.name, params, scorer.relative or scorer.adapts, groupby, evidence)
-    selection.write(Result(calls, matched.types, record.as_entry(), groups, too_few))
+    left_out = implied.implied_names(scorer.name) if compact else ()
+    info = record.as_entry() | ({"implied": left_out} if left_out else {})
+    selection.write(Result(calls, matched.types, info, groups, too_few))
 
 
 def _call_cells(call_rows: _Caller, blocks: list[Scoring], scorer: Scorer, n_cells: int) -> Calls:

@@ -36,5 +36,7 @@ def test_ranks_equal_scipy(kind):
     np.testing.assert_array_equal(ranks_above_zero(block).toarray() + ranks.zero[:, None], expected[:, shuffle])
 
     levels, n_higher = row_levels(block, with_zeros=True), SHAPE[1] - stats.rankdata(values, "max", axis=1)
-    np.testing.assert_array_equal(levels.spread(levels.values, block).data, block.data)
-    np.testing.assert_array_equal(levels.spread(levels.n_higher(), block).data, n_higher[rows, columns])
+    each, sets = sparse.eye_array(SHAPE[1], format="csr"), rng.random((SHAPE[1], 4)) < 0.3
+    np.testing.assert_array_equal(levels.set_sums(levels.values, block, each), block.toarray())
+    sums = levels.set_sums(levels.n_higher(), block, sparse.csr_array(sets))
+    np.testing.assert_array_equal(sums, (n_higher * (values != 0))[:, shuffle] @ sets)

@@ -8,12 +8,12 @@ import pytest
 import synthetic
 from anndata import AnnData
 from scipy.sparse import csr_array
+from sclabel._scorers.marker_means import marker_and_gene_means
 
 import sclabel as sl
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import NO_TYPE
 from sclabel._scorers.best_set import call_best_set
-from sclabel._scorers.lookup import values_at
 from sclabel._scorers.spec import GeneSets, Scorer, Scores
 
 
@@ -81,10 +81,12 @@ def test_gsva_assigns_no_absent_type_within_one_lineage():
     assert set(adata.obs["gsva"]) == {"CD4/CD8", "Unknown"}
 
 
-def test_values_at_reads_unsorted_rows_and_repeated_columns():
-    block = csr_array(([3.0, 1.0, 7.0], [2, 0, 1], [0, 2, 2, 3]), shape=(3, 4))
-    wanted = csr_array((np.ones(6), [2, 1, 2, 2, 0, 1], [0, 3, 4, 6]), shape=(3, 4))
-    assert list(values_at(block, wanted)) == [3, 0, 3, 0, 0, 7]
+def test_marker_means_read_unsorted_rows_and_empty_sets():
+    block = csr_array(([3.0, 1.0, 7.0, 2.0], [2, 0, 1, 2], [0, 2, 2, 3, 4]), shape=(4, 4))
+    members = csr_array(np.array([[1.0, 0, 3, 0], [0, 0, 0, 0]]))
+    markers, genes = marker_and_gene_means(block, members, np.array([0, 0, 0, 1]))
+    assert list(markers) == [2.5, 0, 0, 0]
+    assert list(genes) == [1, 0, 1.75, 0.5]
 
 
 @pytest.fixture

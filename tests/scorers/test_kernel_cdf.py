@@ -3,9 +3,9 @@ import pytest
 from scipy import sparse, special, stats
 
 from sclabel._kernels.gene_order import GeneOrder
+from sclabel._kernels.local_fdr import local_fdr
 from sclabel._kernels.ranks import row_levels
 from sclabel._scorers.gsva import kernel_cdf
-from sclabel._scorers.gsva.local_fdr import local_fdr
 
 
 def at_each_cell(genes, levels, estimates):

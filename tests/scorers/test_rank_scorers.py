@@ -8,7 +8,8 @@ import pytest
 from scipy import special, stats
 
 import sclabel as sl
-from sclabel._scorers.gsva import gene_tables
+from sclabel._matrix.cells import Cells
+from sclabel._scorers.gsva import gene_levels, gene_tables
 
 ORACLE = dict(np.load(Path(__file__).parents[1] / "data" / "rank_scorers.npz"))
 GENES = np.array([f"g{at}" for at in range(ORACLE["members"].shape[1])])
@@ -48,8 +49,27 @@ def test_gsva_equals_r(case, values, options):
 
 
 def test_gsva_is_the_same_in_many_passes(monkeypatch):
-    monkeypatch.setattr(gene_tables, "PASS_VALUES", 500)
+    monkeypatch.setattr(gene_levels, "PASS_VALUES", 500)
     assert_within(scores("gsva", ORACLE["logs"]), ORACLE["gaussian_logs"], 1e-10)
+
+
+@pytest.mark.parametrize("options", [{}, {"sparse": True}, {"kernel": "none"}, {"kernel": "poisson"}])
+def test_gsva_of_many_cells_counts_values_to_the_same_statistics(monkeypatch, options):
+    rng = np.random.default_rng(0)
+    values = rng.poisson(rng.gamma(0.5, 4, 150), (300, 150)).astype(float)
+    values[:, :5], values[:, 70], values[:, 9] = 0, 0, rng.integers(1, 1000, 300)
+    if options.get("kernel") != "poisson":
+        values[:, 20:40] *= rng.normal(size=(300, 20))
+    scorer = sl.methods.GSVA(**options)
+
+    def tables():
+        return vars(gene_tables.tabulate(Cells.of(values), scorer._statistic, with_zeros=not scorer.sparse))
+
+    in_order = tables()
+    monkeypatch.setattr(gene_tables, "MAX_CELLS_IN_ORDER", 100)
+    monkeypatch.setattr(gene_levels, "BATCH_VALUES", 5000)
+    for name, counted in tables().items():
+        np.testing.assert_allclose(counted, in_order[name], rtol=0, atol=1e-10)
 
 
 def slow_sparse_gsva(values, members, kernel, tau):

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._results.calls import NO_TYPE
-from sclabel._scorers.best_set import mean_over_markers
 from sclabel._scorers.default.enrichment import Baseline, MarkerWeights, Profiles
 from sclabel._scorers.default.parameters import Parameters
 from sclabel._scorers.default.pools import Pools
+from sclabel._scorers.marker_means import marker_and_gene_means
 from sclabel._util.typing import Bools, Floats, Ints
 
 CallFields = tuple[Floats, Ints, Floats, Floats, Bools, Bools]
@@ -74,7 +74,7 @@ class SetClassifier:
             confidence,
             threshold / (threshold + evidence),
             np.count_nonzero(odds > 1 / settings.tie_odds, axis=1) > 1,
-            (evidence < threshold) | (mean_over_markers(block, positive[best]) == 0),
+            (evidence < threshold) | (marker_and_gene_means(block, positive, best)[0] == 0),
         )
 
 

@@ -2,7 +2,7 @@
 
 Genes with few distinct values often have equal estimates on paper, and R's rounding then decides their order, which
 moves scores by up to 0.04. So wherever such a tie can arise, terms are added as R adds them: one by one, in the order
-of the cells.
+of the cells. Without that order, where `genes` is None, each term is multiplied by its count.
 """
 
 import functools
@@ -51,7 +51,7 @@ def empirical_cdf(levels: Levels) -> Floats:
     return (levels.counts.cumsum() - np.repeat(n.cumsum() - n, n_levels)) / np.repeat(n, n_levels)
 
 
-def gaussian_cdf(genes: csr_array, levels: Levels, bandwidths: Floats) -> Floats:
+def gaussian_cdf(genes: csr_array | None, levels: Levels, bandwidths: Floats) -> Floats:
     """Return the mean Gaussian kernel at each level of genes x cells. A gene of bandwidth 0 gets one half."""
     n, n_levels = totals(levels), np.diff(levels.indptr)
     sums = np.repeat(n / 2, n_levels)
@@ -62,11 +62,11 @@ def gaussian_cdf(genes: csr_array, levels: Levels, bandwidths: Floats) -> Floats
     return sums / np.repeat(n, n_levels)
 
 
-def poisson_cdf(genes: csr_array, levels: Levels) -> Floats:
+def poisson_cdf(genes: csr_array | None, levels: Levels) -> Floats:
     """Return the mean Poisson kernel at each level of genes x cells, all from 0 to ``LARGEST_COUNT``."""
     sums = np.zeros(len(levels.values))
     window = np.empty((2, 2 * _poisson_reach(levels.values.max() + 0.5) + 2))
-    _poisson_in_order(levels.counts, window, *_arguments(genes, levels, sums))
+    _poisson_in_order(window, *_arguments(genes, levels, sums))
     return sums / np.repeat(totals(levels), np.diff(levels.indptr))
 
 
@@ -86,12 +86,14 @@ def _normal_table() -> Floats:
     return np.concatenate([1.0 - upper[:0:-1], upper])
 
 
-def _arguments(genes: csr_array, levels: Levels, sums: Floats) -> tuple[Any, ...]:
+def _arguments(genes: csr_array | None, levels: Levels, sums: Floats) -> tuple[Any, ...]:
     """Return what both kernels take: levels, entries, room for picked levels, terms and cells' levels, and `sums`."""
     room = max(_FEW * _FEW, np.diff(levels.indptr).max() * (_LOWEST + 1 + _HIGHEST)) + _LANES
+    if genes is None:
+        genes = csr_array((len(levels.zero), 0))
     entries = genes.indices.astype(np.uint32), genes.indptr.astype(np.int64), levels.stored
     space = np.empty(_FEW, np.int64), np.zeros(room), np.empty(genes.shape[1], np.uint64)
-    return levels.values, levels.indptr, levels.zero, *entries, *space, sums
+    return levels.values, levels.counts, levels.indptr, levels.zero, *entries, *space, sums
 
 
 @jit
@@ -99,6 +101,7 @@ def _gaussian_in_order(
     bandwidths: Floats,
     table: Floats,
     values: Floats,
+    counts: Ints,
     starts: Ints,
     zero: Ints,
     cells: Ints,
@@ -122,14 +125,14 @@ def _gaussian_in_order(
             terms[at] = terms[at] / bandwidth / _TABLE_END * _TABLE_STAIRS
         for at in range(len(x) * width):
             terms[at] = table[np.uint32(int(min(max(terms[at], -_TABLE_STAIRS), _TABLE_STAIRS)) + _TABLE_STAIRS)]
-        _add_in_order(terms, picked[:width], cells[entries], stored[entries], zero[gene], sequence, sums[own])
+        _add(terms, picked[:width], counts[own], cells[entries], stored[entries], zero[gene], sequence, sums[own])
 
 
 @jit
 def _poisson_in_order(
-    counts: Ints,
     window: Floats,
     values: Floats,
+    counts: Ints,
     starts: Ints,
     zero: Ints,
     cells: Ints,
@@ -152,7 +155,7 @@ def _poisson_in_order(
             if width < len(x):
                 for target in range(len(x)):
                     gene_sums[target] += counts[starts[gene] + source] * _read_window(cdf, low, high, x[target])
-        _add_in_order(terms, picked[:width], cells[entries], stored[entries], zero[gene], sequence, gene_sums)
+        _add(terms, picked[:width], counts[own], cells[entries], stored[entries], zero[gene], sequence, gene_sums)
 
 
 @jit
@@ -200,11 +203,18 @@ def _pick(n_levels: int, zero: int, picked: Ints) -> int:
 
 
 @jit
-def _add_in_order(
-    terms: Floats, picked: Ints, cells: Ints, stored: Ints, zero: int, sequence: Ints, sums: Floats
+def _add(
+    terms: Floats, picked: Ints, counts: Ints, cells: Ints, stored: Ints, zero: int, sequence: Ints, sums: Floats
 ) -> None:
     """Add up `terms`, flattened from levels x picked levels, cell by cell. Lanes past the last are thrown away."""
     width, n = len(picked), len(sequence) if zero >= 0 else len(stored)
+    if not len(sequence):
+        for target in range(width):
+            total = 0.0
+            for source in range(len(counts)):
+                total += counts[source] * terms[source * width + target]
+            sums[picked[target]] = total
+        return
     for cell in range(n):
         sequence[cell] = zero * width
     for at in range(len(stored)):

@@ -6,17 +6,15 @@ from typing import Literal
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array
-from scipy.special import ndtr
 
 from sclabel._kernels.gene_order import GeneOrder
-from sclabel._kernels.ranks import Levels, row_levels
+from sclabel._kernels.ranks import Levels
 from sclabel._matrix.cells import Cells
 from sclabel._scorers.gsva import kernel_cdf
 from sclabel._scorers.gsva.gene_tables import GeneTables, tabulate
-from sclabel._scorers.gsva.local_fdr import local_fdr
 from sclabel._scorers.gsva.running_sum import farther_extreme, walk_extremes
 from sclabel._scorers.listed_genes import MAX_EXPONENT, listed_members
-from sclabel._scorers.spec import GeneSets, Replicates, ReplicateScorer, Scorer, Scores, block_rows
+from sclabel._scorers.spec import BlockScorer, GeneSets, Replicates, ReplicateScorer, RowScorer, block_rows
 from sclabel._util.messages import notify, quoted, warn
 from sclabel._util.options import check_choice, check_range
 from sclabel._util.typing import Bools, Floats, Ints
@@ -38,7 +36,7 @@ class _Ranking:
 
 
 @dataclass(frozen=True, kw_only=True)
-class GSVA(Scorer):
+class GSVA(RowScorer):
     """Gene set variation analysis. :func:`sclabel.tl.gsva` describes the options."""
 
     name = "gsva"
@@ -57,20 +55,20 @@ class GSVA(Scorer):
         for option in ("max_diff", "abs_ranking", "sparse"):
             check_choice(option, getattr(self, option), (True, False))
 
-    def score(self, rows: Cells, sets: GeneSets, rng: np.random.Generator) -> Scores:
-        """Fit each gene's distribution over all rows, then stream the rows through the walk."""
+    def block_scorer(self, rows: Cells, sets: GeneSets) -> BlockScorer:
+        """Fit each gene's distribution over all rows, which can then be streamed through the walk."""
         ranking, members = self._fit(rows, sets)
-        work = functools.partial(self._score_block, ranking, members.tocsc())
-        # A row is much work, so even a few clusters are shared among the threads.
-        max_rows = min(block_rows(max(members.shape)), -(-rows.n_cells // rows.n_threads))
-        values, pvalues, fdr = rows.select(ranking.tables.genes).stack(work, max_rows=max_rows)
-        return Scores(values, details={"pvalue": pvalues, "fdr": fdr})
+        return functools.partial(self._score_block, ranking, members.tocsc())
+
+    def rows_at_once(self, rows: Cells, sets: GeneSets) -> int:
+        """Share even a few clusters among the threads, as a row is much work."""
+        return min(block_rows(max(sets.weights.shape)), -(-rows.n_cells // rows.n_threads))
 
     def replicate_scorer(self, rows: Cells, sets: GeneSets) -> ReplicateScorer:
         """Rank once: the genes' places do not depend on the sets."""
         ranking, _ = self._fit(rows, sets)
         varying = ranking.tables.genes
-        positions, weights = rows.select(varying).stack(functools.partial(self._place, ranking))
+        positions, weights = rows.stack(functools.partial(self._place, ranking))
 
         def score_all(replicates: Replicates, rng: np.random.Generator) -> Floats:
             members = replicates.stacked().members(rows.n_genes)[:, varying[ranking.listed]]
@@ -80,7 +78,7 @@ class GSVA(Scorer):
 
     def _fit(self, rows: Cells, sets: GeneSets) -> tuple[_Ranking, csr_array]:
         """Return the ranking, and sets x its listed genes."""
-        tables = tabulate(rows, self._statistic)
+        tables = tabulate(rows, self._statistic, with_zeros=not self.sparse)
         n_varying = len(tables.genes)
         columns, members = listed_members(sets, rows.n_genes)
         varies = np.isin(columns, tables.genes)
@@ -104,8 +102,7 @@ class GSVA(Scorer):
         if rows.n_cells == 2:
             warn("With two rows, GSVA sees only which is higher in each gene. Score more together, or use 'ucell'.")
 
-    def _statistic(self, genes: csr_array) -> tuple[Levels, Floats, Bools]:
-        levels = row_levels(genes, with_zeros=not self.sparse)
+    def _statistic(self, genes: csr_array | None, levels: Levels) -> tuple[Floats, Bools]:
         deviations = kernel_cdf.deviations(levels)
         varies = deviations >= _CONSTANT
         if self.kernel == "gaussian":
@@ -115,11 +112,14 @@ class GSVA(Scorer):
             shares = kernel_cdf.poisson_cdf(genes, levels)
         else:
             shares = kernel_cdf.empirical_cdf(levels)
-        return levels, shares if self.sparse else kernel_cdf.log_odds(shares), varies
+        return shares if self.sparse else kernel_cdf.log_odds(shares), varies
 
     def _place(self, ranking: _Ranking, block: csr_array) -> tuple[Ints, Floats]:
         """Return rows x listed genes: their positions, and their weights in the walk."""
-        block.data = ranking.tables.look_up(block.indices, block.data)
+        if len(ranking.tables.genes) < block.shape[1]:
+            block = block[:, ranking.tables.genes]
+        statistics = ranking.tables.look_up(block.indices, block.data)
+        block = csr_array((statistics, block.indices, block.indptr), block.shape)
         positions = ranking.order.positions(block, ranking.listed)
         n_genes = block.shape[1]
         if not self.sparse:
@@ -134,9 +134,8 @@ class GSVA(Scorer):
             return farther_extreme(high, low)
         return high - low if self.abs_ranking else high + low
 
-    def _score_block(self, ranking: _Ranking, members: csc_array, block: csr_array) -> tuple[Floats, Floats, Floats]:
-        values = self._enrichment(*self._place(ranking, block), members, block.shape[1])
-        return values, *_significance(values)
+    def _score_block(self, ranking: _Ranking, members: csc_array, block: csr_array) -> tuple[Floats]:
+        return (self._enrichment(*self._place(ranking, block), members, len(ranking.tables.genes)),)
 
 
 def _check_counts(values: Floats) -> None:
@@ -146,16 +145,3 @@ def _check_counts(values: Floats) -> None:
             f"kernel='poisson' needs counts from 0 to {kernel_cdf.LARGEST_COUNT:g}, and the matrix holds {seen:g}. "
             "Pass layer= to use counts, or use kernel='gaussian'."
         )
-
-
-def _significance(values: Floats) -> tuple[Floats, Floats]:
-    """Return the p-values and FDR of Diaz-Mejia et al. 2019, which compare each score with its row's others."""
-    pvalues, fdr = np.full((2, *values.shape), np.nan)
-    scored = ~np.isnan(values[0])  # A set without a score has none in any row.
-    if scored.sum() > 2:  # Two scores always lie equally far from their mean.
-        known = np.ascontiguousarray(values[:, scored])
-        with np.errstate(invalid="ignore", divide="ignore"):
-            z = (known - known.mean(axis=1, keepdims=True)) / known.std(axis=1, ddof=1, keepdims=True)
-        pvalues[:, scored] = ndtr(-abs(z))
-        fdr[:, scored] = local_fdr(pvalues[:, scored])
-    return pvalues, fdr
