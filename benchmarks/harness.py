@@ -46,22 +46,39 @@ class Inputs:
     def cells(self, n_cells: int, *, log: bool = True, seed: int = 0, n_clusters: int = 29) -> ad.AnnData:
         """Return about 12,000 genes with about 700 detected (5,000 if deep), and obs "cell_type" and "cluster"."""
         source = _source(self.folder, deep=self.variant == "deep")
-        rng = np.random.default_rng(seed)
-        rows = rng.integers(source.n_obs, size=max(100, round(n_cells * self.fraction)))
-        counts = source.X[rows]
-        counts.data = rng.binomial(counts.data.astype(np.int64), 0.8).astype(np.float32)
-        counts.eliminate_zeros()
-        if log:
-            counts.data *= np.repeat(1e4 / np.asarray(counts.sum(axis=1)).ravel(), np.diff(counts.indptr))
-            np.log1p(counts.data, out=counts.data)
+        rows, counts = self._resampled(source.X, n_cells, seed)
         obs = pd.DataFrame(index=np.arange(len(rows)).astype(str))
         obs["cell_type"] = (
             _split_types(source, 100)[rows] if self.variant == "many" else source.obs["cell_type"].array[rows]
         )
         obs["cluster"] = _split_types(source, n_clusters)[rows]
         obs = obs.apply(lambda column: column.cat.remove_unused_categories())
-        matrix = {"csc": counts.tocsc, "dense": counts.toarray}.get(self.variant, lambda: counts)()
-        return ad.AnnData(matrix, obs=obs, var=source.var[[]])
+        return ad.AnnData(self._stored(counts, log=log), obs=obs, var=source.var[[]])
+
+    def study(self, name: str, n_cells: int | None = None) -> ad.AnnData:
+        """Return a study's labelled cells as log values, with all its columns: as they are, or resampled."""
+        source = ad.read_h5ad(self.folder / "cells" / f"{name}.h5ad")
+        source = source[source.obs["cell_type"].notna()].copy()
+        rows, counts = (slice(None), source.X) if n_cells is None else self._resampled(source.X, n_cells, 0)
+        obs = source.obs.iloc[rows].reset_index(drop=True).rename(index=str)
+        return ad.AnnData(self._stored(counts, log=True), obs=obs, var=source.var[[]])
+
+    def simulated(self, n_cells: int, n_genes: int, n_types: int, depth: int, seed: int = 0) -> ad.AnnData:
+        """Return log values of overdispersed counts, `depth` to a cell. Each type raises 1% of the genes."""
+        rng = np.random.default_rng(n_types)
+        usual = rng.lognormal(sigma=2, size=n_genes)
+        markers = rng.integers(n_genes, size=(n_types, n_genes // 100))
+        rng, types, rows = np.random.default_rng(seed), np.arange(n_cells) % n_types, []
+        for own in types:
+            means = usual.copy()
+            means[markers[own]] *= 8
+            genes = np.searchsorted(np.cumsum(means), np.sort(rng.random(depth)) * means.sum())
+            genes, counts = np.unique(genes.clip(None, n_genes - 1), return_counts=True)
+            counts = np.ceil(counts * rng.gamma(2, 0.5, len(genes))).astype(np.float32)
+            rows.append(sparse.csr_matrix((counts, genes, [0, len(genes)]), shape=(1, n_genes)))
+        obs = pd.DataFrame({"cell_type": pd.Categorical(types.astype(str))}).rename(index=str)
+        var = pd.DataFrame(index=[f"GENE{at}" for at in range(n_genes)])
+        return ad.AnnData(self._stored(sparse.vstack(rows, format="csr"), log=True), obs=obs, var=var)
 
     def clusters(self) -> ad.AnnData:
         """Return 29 real cluster means of about 13,000 genes, as linear values in float64."""
@@ -73,6 +90,21 @@ class Inputs:
         rng = np.random.default_rng(1)
         sizes = rng.integers(10, 101, size=n_sets * (10 if self.variant == "many" else 1))
         return {f"set{at}": list(genes[rng.choice(len(genes), size, replace=False)]) for at, size in enumerate(sizes)}
+
+    def _resampled(self, counts: sparse.csr_matrix, n_cells: int, seed: int) -> tuple[np.ndarray, sparse.csr_matrix]:
+        rng = np.random.default_rng(seed)
+        rows = rng.integers(counts.shape[0], size=max(100, round(n_cells * self.fraction)))
+        counts = counts[rows]
+        counts.data = rng.binomial(counts.data.astype(np.int64), 0.8).astype(np.float32)
+        counts.eliminate_zeros()
+        return rows, counts
+
+    def _stored(self, counts: sparse.csr_matrix, *, log: bool) -> object:
+        if log:
+            totals = np.asarray(counts.sum(axis=1)).ravel()
+            counts.data *= np.repeat(1e4 / np.maximum(totals, 1), np.diff(counts.indptr))
+            np.log1p(counts.data, out=counts.data)
+        return {"csc": counts.tocsc, "dense": counts.toarray}.get(self.variant, lambda: counts)()
 
 
 JOBS: dict[str, Callable[[Inputs], Race]] = {}

@@ -12,10 +12,7 @@ def _right(query: AnnData, labels: object) -> str:
     return f"{np.mean(np.asarray(labels, dtype=str) == query.obs['cell_type'].to_numpy(dtype=str)):.0%}"
 
 
-@job("`transfer`, default: 5,000 reference, 30,000 query cells")
-def transfer(inputs: Inputs) -> Race:
-    reference, query = inputs.cells(5_000), inputs.cells(30_000, seed=1)
-
+def _transfer(reference: AnnData, query: AnnData, target: float, *, same_labels: bool = True) -> Race:
     def ours() -> pd.Series:
         sl.tl.transfer(query, reference, "cell_type")
         return query.obs["transfer_best"]
@@ -26,7 +23,7 @@ def transfer(inputs: Inputs) -> Race:
 
         known, mapped = reference.copy(), AnnData(query.X, obs=query.obs[[]], var=query.var, uns={"log1p": {}})
         known.obs["batch"] = (np.arange(known.n_obs) % 2).astype(str)
-        sc.pp.highly_variable_genes(known, n_top_genes=2000)
+        sc.pp.highly_variable_genes(known, n_top_genes=min(2000, known.n_vars))
         known = known[:, known.var["highly_variable"]].copy()
         sc.pp.scale(known, max_value=10)
         sc.pp.pca(known, n_comps=30, zero_center=False)
@@ -43,7 +40,33 @@ def transfer(inputs: Inputs) -> Race:
         return celltypist.annotate(query, model).predicted_labels["predicted_labels"]
 
     peers = {"Symphony": symphony, "CellTypist": cell_typist}
-    return Race(ours, peers, 5, lambda a, b: f"{_right(query, a)} right; Symphony {_right(query, b)}")
+    agreement = (lambda a, b: f"{_right(query, a)} right; Symphony {_right(query, b)}") if same_labels else None
+    return Race(ours, peers, target, agreement)
+
+
+@job("`transfer`, default: 5,000 reference, 30,000 query cells")
+def transfer(inputs: Inputs) -> Race:
+    return _transfer(inputs.cells(5_000), inputs.cells(30_000, seed=1), 5)
+
+
+@job("`transfer`, default, across studies: 5,000 pbmc3k, 30,000 kang_stim cells")
+def across_studies(inputs: Inputs) -> Race:
+    return _transfer(inputs.study("pbmc3k", 5_000), inputs.study("kang_stim", 30_000), 15, same_labels=False)
+
+
+@job("`transfer`, default, simulated deep cells: 500 a side, 22,000 genes, 30 types")
+def deep_cells(inputs: Inputs) -> Race:
+    return _transfer(*(inputs.simulated(500, 22_000, 30, depth=30_000, seed=seed) for seed in range(2)), 3)
+
+
+def real_pair(study: str) -> None:
+    @job(f"`transfer`, default, the two parts of {study}")
+    def build(inputs: Inputs) -> Race:
+        return _transfer(inputs.study(f"{study}_a"), inputs.study(f"{study}_b"), 8)
+
+
+for name in ("aml_vangalen", "worm_larva", "cortex_yao"):
+    real_pair(name)
 
 
 @job("`derive_markers`: 30,000 cells")
