@@ -14,7 +14,7 @@ from scipy import sparse
 from sclabel._inputs.scale import MIN_ROW_VALUES, detect_scale
 from sclabel._labels.columns import check_anndata, in_memory
 from sclabel._matrix import tasks
-from sclabel._matrix.cells import Cells
+from sclabel._matrix.cells import Cells, name_order
 from sclabel._matrix.convert import DROPPED, Converter
 from sclabel._matrix.scale import Values
 from sclabel._matrix.source import Source
@@ -58,7 +58,11 @@ class Expression:
         """
         names = np.asarray(self.var.index if names is None else names, dtype=object)
         columns = np.full(len(names), DROPPED, dtype=np.int32)
-        columns[self.used], genes = pd.factorize(names[self.used], sort=sort)
+        codes, genes = pd.factorize(names[self.used])
+        if sort:
+            order = name_order(genes)
+            codes, genes = np.argsort(order)[codes], genes[order]
+        columns[self.used] = codes
         if antibodies is not None and len(antibodies):
             columns[antibodies] = len(genes) + np.arange(len(antibodies))
             genes = np.append(genes, [f"{name} (antibody)" for name in self.var.index[antibodies]])
@@ -220,17 +224,22 @@ def _describe_sample(
 ) -> tuple[Values, float, Bools]:
     """Return what the sample rows hold, their mean number of values, and the genes that they detect."""
     runs = [
-        sparse.csr_array(tuple(read_rows(matrix, rows, np.float64)), shape=(len(rows), len(rna)), copy=True)
+        sparse.csr_array(tuple(read_rows(matrix, rows, np.float64)), shape=(len(rows), len(rna)))
         for matrix, rows, _ in pieces
     ]
-    sample = sparse.csr_array(sparse.vstack(runs, format="csr"))
+    sample = sparse.csr_array(sparse.vstack(runs, format="csr"), copy=len(runs) == 1)
     row_values = max(1.0, sample.nnz / sample.shape[0])
-    sample.data[~(np.isfinite(sample.data) & rna[sample.indices])] = 0  # The first full pass refuses NaN, with a count.
-    sample.eliminate_zeros()
+    if not rna.all():
+        sample.data[~rna[sample.indices]] = 0
+    sample.data[~np.isfinite(sample.data)] = 0  # The first full pass refuses NaN, with a count.
+    if not sample.data.all():
+        sample.eliminate_zeros()
     values = detect_scale(sample, declared_base=declared_base, was_scaled=was_scaled)
     # Features that are left out may have been part of each cell's total.
     values = values if rna.all() else replace(values, factor=None)
-    return values, row_values, np.bincount(sample.indices, minlength=len(rna)) > 0
+    seen = np.zeros(len(rna), dtype=bool)
+    seen[sample.indices] = True
+    return values, row_values, seen
 
 
 def _preference(expression: Expression, *, want_counts: bool) -> tuple[int, ...]:

@@ -1,5 +1,6 @@
 """Finding the genes of markers, a reference or a model among those of a matrix."""
 
+import functools
 import itertools
 import re
 from collections.abc import Sequence
@@ -17,8 +18,8 @@ VAR_NAMES = "var_names"
 
 _JOINERS = "|_:; -"
 """What joins a symbol to a genome or an id, as in ``GRCh38_CD3E`` or ``ENSG00000198851|CD3E``."""
-_ENSEMBL_VERSION = re.compile(r"^(ENS[A-Z]*\d+)\.\d+$", re.MULTILINE)
-_R_PREFIX = re.compile(r"^X(?=\d)", re.MULTILINE)
+_ENSEMBL_VERSION = re.compile(r"(\nENS[A-Z]*\d+)\.\d+(?=\n)")
+_R_PREFIX = re.compile(r"\nX(?=\d)")
 _PUNCTUATION = str.maketrans(dict.fromkeys("-_/:()+@ ", "."))
 
 
@@ -34,16 +35,18 @@ class GeneMatch:
     """Every stored feature under the kind of identifier that matched, translated by any orthologue table."""
     found: Names
     """For each wanted gene, the one of `names` that stands for it, or None."""
+    features: Ints
+    """For each wanted gene, the first position of that name in `names`, or ``NOT_FOUND``."""
     column: str
     """Where `names` came from: ``var_names``, or a column of ``var``."""
     wanted_column: str
     respelt: list[tuple[str, str]]
     """The pairs that matched only when letter case, punctuation or an Ensembl version was ignored."""
 
-    @property
+    @functools.cached_property
     def measured(self) -> Ints:
         """The positions of the wanted genes that were found."""
-        return np.flatnonzero(pd.notna(self.found))
+        return np.flatnonzero(self.features != NOT_FOUND)
 
     def announce(self, what: str) -> None:
         """Say how names were matched, where that was not simply by ``var_names``."""
@@ -85,13 +88,14 @@ def match_genes(var: pd.DataFrame, wanted: pd.DataFrame, pairs: Sequence[tuple[N
 def _best_match(ours: dict[str, Names], theirs: dict[str, Names], pairs: Sequence[tuple[Names, ...]]) -> GeneMatch:
     """Try each pair of identifiers. Of those that match equally many genes, the first counts."""
     best: GeneMatch | None = None
+    most = -1
     for (wanted_column, wanted), (column, names) in itertools.product(theirs.items(), ours.items()):
         translations = [_translate(names, *pair) for pair in pairs if len(pair[0])] or [names]
         matches = (_match(translated, wanted, column, wanted_column) for translated in translations)
         match = max(matches, key=lambda match: 2 * len(match.measured) - len(match.respelt))
-        if best is None or _match_quality(match) > _match_quality(best):
-            best = match
-        if _match_quality(best) == min(len(names), len(wanted)):
+        if (quality := _match_quality(match)) > most:
+            best, most = match, quality
+        if most == min(len(names), len(wanted)):
             break
     return best  # type: ignore[return-value]
 
@@ -152,7 +156,7 @@ def describe_names(names: Names) -> str:
 
 
 def _match_quality(match: GeneMatch) -> int:
-    return 0 if _are_positions(match.names) else len(set(match.found[match.measured]))
+    return 0 if _are_positions(match.names) else np.count_nonzero(np.bincount(match.features[match.measured]))
 
 
 def _are_positions(names: Names) -> bool:
@@ -161,8 +165,10 @@ def _are_positions(names: Names) -> bool:
 
 
 def _match(names: Names, wanted: Names, column: str, wanted_column: str) -> GeneMatch:
-    distinct = pd.unique(names)
-    positions = pd.Index(distinct, dtype=object).get_indexer(pd.Index(wanted, dtype=object))
+    stored = pd.Index(names, dtype=object)
+    first = np.arange(len(names)) if stored.is_unique else np.flatnonzero(~stored.duplicated())
+    distinct = names[first]
+    positions = (stored if stored.is_unique else stored[first]).get_indexer(pd.Index(wanted, dtype=object))
     left = np.flatnonzero(positions == NOT_FOUND)
     if len(left):
         keys = _normalised(distinct)
@@ -170,14 +176,14 @@ def _match(names: Names, wanted: Names, column: str, wanted_column: str) -> Gene
         positions[left] = np.append(unambiguous, NOT_FOUND)[keys[unambiguous].get_indexer(_normalised(wanted[left]))]
     found = np.where(positions == NOT_FOUND, np.array(None), distinct[positions])
     respelt = [(wanted[at], found[at]) for at in left[positions[left] != NOT_FOUND]]
-    return GeneMatch(names, found, column, wanted_column, respelt)
+    return GeneMatch(names, found, np.append(first, NOT_FOUND)[positions], column, wanted_column, respelt)
 
 
 def _normalised(names: Names) -> pd.Index:
     """Remove what tools change in a name: case, Ensembl's version, and what R's ``make.names`` does."""
-    text = "\n".join(name.strip().replace("\n", " ") for name in names).upper()
-    text = _R_PREFIX.sub("", _ENSEMBL_VERSION.sub(r"\1", text)).translate(_PUNCTUATION)
-    return pd.Index(text.split("\n"), dtype=object)
+    text = "\n".join(["", *[name.strip().replace("\n", " ") for name in names.tolist()], ""]).upper()
+    text = _R_PREFIX.sub("\n", _ENSEMBL_VERSION.sub(r"\1", text)).translate(_PUNCTUATION)
+    return pd.Index(text.split("\n")[1:-1], dtype=object)
 
 
 def _translate(names: Names, old: Names, new: Names) -> Names:

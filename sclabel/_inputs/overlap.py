@@ -47,13 +47,11 @@ def shared_genes(
     _check_enough(len(positions), match, wanted, expression.name, what, min_genes)
     match.announce(what)
     names = np.asarray(wanted.index, dtype=object)[positions]
-    cells = open_matched(expression, match, sort=True)
-    columns = pd.Index(cells.genes, dtype=object).get_indexer(pd.Index(match.found[positions], dtype=object))
+    cells = open_matched(expression, match, sort=False)
+    features = np.flatnonzero(expression.used)[match.features[positions]]
+    columns = cells.sources[0].converter.columns[features]
     genes = cells.genes.copy()
     genes[columns] = names
-    first = ~pd.Index(match.names).duplicated()
-    places = pd.Index(match.names[first], dtype=object).get_indexer(pd.Index(match.found[positions], dtype=object))
-    features = np.flatnonzero(expression.used)[first][places]
     return Overlap(
         replace(cells, genes=genes).with_genes_in_use(columns).select(columns), positions, features, match.column
     )
@@ -73,10 +71,11 @@ def open_matched(expression: Expression, match: GeneMatch, *, sort: bool, antibo
 def _one_to_one(match: GeneMatch, wanted: pd.Index) -> Ints:
     """Return the wanted genes that were found. Of two that found the same one, an exact match or the first stays."""
     measured = match.measured
-    exact_first = measured[
-        np.argsort(match.found[measured] != np.asarray(wanted, dtype=object)[measured], kind="stable")
-    ]
-    return np.sort(exact_first[~pd.Index(match.found[exact_first], dtype=object).duplicated()])
+    if np.bincount(match.features[measured]).max(initial=0) < 2:
+        return measured
+    inexact = match.found[measured] != np.asarray(wanted, dtype=object)[measured]
+    exact_first = measured[np.argsort(inexact, kind="stable")]
+    return np.sort(exact_first[np.unique(match.features[exact_first], return_index=True)[1]])
 
 
 def _check_enough(

@@ -54,8 +54,12 @@ def find_samples(
     probed = np.sort(np.random.default_rng(0).choice(len(rows), min(len(rows), _PROBED_CELLS), replace=False))
     obs, columns, values = in_memory(adata.obs), [], {}
     for name, seen in _candidates(adata, obs.iloc[rows[probed]], groupby):
-        codes, values[name] = pd.factorize(seen.mask(seen.astype(str).str.fullmatch(_NO_SAMPLE, case=False)))
-        if 1 < len(values[name]) <= len(probed) / _CELLS_PER_VALUE:
+        distinct = pd.Index(seen.dropna().unique())
+        if not 1 < len(distinct) <= len(probed) / _CELLS_PER_VALUE:
+            continue
+        values[name] = distinct[~distinct.astype(str).str.fullmatch(_NO_SAMPLE, case=False)]
+        if len(values[name]) > 1:
+            codes = values[name].get_indexer(seen)
             codes[codes < 0] = np.bincount(codes[codes >= 0]).argmax()
             columns.append(SampleColumn(name, codes, name == BARCODE_SUFFIX or bool(_SAMPLES.search(name))))
     chosen = method.find_samples(state, cells.take(probed), columns) if columns else None
@@ -64,7 +68,7 @@ def find_samples(
     (name, codes, _), groups = chosen
     whole = _suffixes(obs.index) if name == BARCODE_SUFFIX else obs[name]
     commonest = np.bincount(groups[codes]).argmax()
-    batches = np.append(groups, commonest)[pd.Index(values[name]).get_indexer(whole)]
+    batches = np.append(groups, commonest)[values[name].get_indexer(whole)]
     listed = "; ".join(quoted(values[name][groups == group], 3) for group in range(groups.max() + 1))
     notify(
         f"Cells of one type differ by {name if name == BARCODE_SUFFIX else f'obs[{name!r}]'}, so sclabel adapts to "

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._matrix.scale import LARGEST_LOG, TOTAL, Values
-from sclabel._util.typing import Floats
+from sclabel._util.typing import Bools, Floats
 
 _USUAL_BASES = (math.e, 2.0, 10.0)
 _LARGEST_TOTAL = 1e8
@@ -32,17 +32,19 @@ def detect_scale(sample: csr_array, *, declared_base: float | None = None, was_s
     whole = sample.data == np.round(sample.data)
     if whole.all():
         return Values("counts")
-    sample = sample[np.diff(sample.indptr) > 0]
-    if _mixes_counts_and_logs(sample):
+    if not np.diff(sample.indptr).all():
+        sample = sample[np.diff(sample.indptr) > 0]
+    if _mixes_counts_and_logs(sample, whole):
         return Values("mixed")
     largest = sample.data.max()
     bases: tuple[float | None, ...] = (None,)
     if largest <= LARGEST_LOG:
         bases += (*_USUAL_BASES, *([declared_base] if declared_base else []))
     bases = tuple(base for base in bases if not base or base**largest < _LARGEST_TOTAL)
-    closest = min(bases, key=lambda base: _variation_of_totals(_totals(sample, base)))
-    if _variation_of_totals(_totals(sample, closest)) < _SAME_TOTAL:
-        return _as_log(sample, closest) if closest else Values("linear")
+    totals = {base: _totals(sample, base) for base in dict.fromkeys(bases)}
+    closest = min(totals, key=lambda base: _variation_of_totals(totals[base]))
+    if _variation_of_totals(totals[closest]) < _SAME_TOTAL:
+        return _as_log(sample, closest, totals[closest]) if closest else Values("linear")
     lowest = _lowest_levels(sample)
     if _is_square_root(sample, lowest):
         return Values("unclear")
@@ -63,7 +65,8 @@ def detect_scale(sample: csr_array, *, declared_base: float | None = None, was_s
 
 
 def _totals(sample: csr_array, base: float | None) -> Floats:
-    return np.add.reduceat(np.expm1(sample.data * math.log(base)) if base else sample.data, sample.indptr[:-1])
+    values = np.expm1(np.multiply(sample.data, math.log(base), dtype=np.float32)) if base else sample.data
+    return np.add.reduceat(values, sample.indptr[:-1]).astype(np.float64)
 
 
 def _variation_of_totals(totals: Floats) -> float:
@@ -74,8 +77,8 @@ def _variation_of_totals(totals: Floats) -> float:
     return float(np.median(steps))
 
 
-def _as_log(sample: csr_array, base: float) -> Values:
-    totals = _totals(sample, base)
+def _as_log(sample: csr_array, base: float, totals: Floats | None = None) -> Values:
+    totals = _totals(sample, base) if totals is None else totals
     typical = float(np.median(totals))
     normalised = _variation_of_totals(totals) < _SAME_TOTAL
     if normalised and np.allclose(totals, typical, rtol=_SAME_TOTAL):
@@ -180,10 +183,10 @@ def _variances(sample: csr_array) -> Floats:
     return (sample * sample).mean(axis=0) - sample.mean(axis=0) ** 2
 
 
-def _mixes_counts_and_logs(sample: csr_array) -> bool:
+def _mixes_counts_and_logs(sample: csr_array, is_whole: Bools) -> bool:
     starts = sample.indptr[:-1]
     telling = np.diff(sample.indptr) >= MIN_ROW_VALUES
-    whole = np.logical_and.reduceat(sample.data == np.round(sample.data), starts)
+    whole = np.logical_and.reduceat(is_whole, starts)
     tops = np.maximum.reduceat(sample.data, starts)
     counts, others = telling & whole, telling & ~whole
     return bool(counts.sum() > 2 and others.sum() > 2 and tops[others].max() < 20 < tops[counts].max())

@@ -94,7 +94,8 @@ def _match_markers(expression: Expression, listed: Names, orthologs: Orthologs) 
         notify(f"Found {len(renamed):,} markers under another name ({examples}).")
     own = set(listed)
     respelt = [pair for pair in match.respelt if pair[0] in own]
-    return replace(match, found=np.array([found.get(name) for name in symbols], dtype=object), respelt=respelt), symbols
+    served = wanted.get_indexer(pd.Index(symbols, dtype=object))
+    return replace(match, found=match.found[served], features=match.features[served], respelt=respelt), symbols
 
 
 def _refuse(expression: Expression, markers: Markers, listed: Names, match: GeneMatch) -> NoReturn:

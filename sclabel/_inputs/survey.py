@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
-from scipy import sparse
 
 from sclabel._inputs import unmeasured
+from sclabel._inputs.detections import Detections
 from sclabel._inputs.droplets import ENOUGH_GENES, find_droplets
 from sclabel._inputs.expression import Expression
 from sclabel._inputs.genes import TooFewGenesError
+from sclabel._kernels.group_stats import count_detections
 from sclabel._matrix.cells import Cells
 from sclabel._matrix.storage import evenly_spaced_runs, is_dask, is_in_memory, row_lengths
 from sclabel._results.record import GeneRecord, InputRecord
@@ -72,21 +73,18 @@ class Block:
 def survey(expression: Expression, *, split: bool = True) -> list[Block]:
     """Return the blocks of a matrix, largest first. Without `split`, an outer join stays one block."""
     with limit_blas(1):
-        rows, sample = _sample(expression)
-        searched = _with_shallow_stretches(expression, rows, sample) if split else sample
+        sample = _sample(expression)
+        searched = _with_shallow_stretches(expression, sample) if split else sample
         absent = unmeasured.find_blocks(searched) if split else []
         parts = _split(expression, searched, absent) if absent else [expression]
-        if len(parts) == 1:
-            blocks = [_block(expression, rows, sample)]
-        else:
-            blocks = [_block(part, *_sample(part)) for part in parts]
+        blocks = [_block(expression, sample)] if len(parts) == 1 else [_block(part, _sample(part)) for part in parts]
     if len(blocks) > 1:
         sizes = "; ".join(f"{len(part.rows):,} cells on {part.used.sum():,} genes" for part in parts)
         notify(
             f"{expression.name} joins cells that were measured on different genes ({sizes}). The zeros that fill the "
             "gaps count as not measured."
         )
-    elif len(rows) >= unmeasured.FEWEST_CELLS and unmeasured.is_padded(blocks[0].seen[expression.used]):
+    elif len(sample.rows) >= unmeasured.FEWEST_CELLS and unmeasured.is_padded(blocks[0].seen[expression.used]):
         blocks = [blocks[0].without_padding()]
     if n_droplets := sum(block.droplets.sum() for block in blocks):
         deepest = max(block.depths[block.droplets].max(initial=0) for block in blocks)
@@ -125,27 +123,26 @@ def record_of(expression: Expression, blocks: Sequence[Block], genes: GeneRecord
     )
 
 
-def _sample(expression: Expression) -> tuple[Ints, sparse.csr_array]:
+def _sample(expression: Expression) -> Detections:
     n_rows = len(expression.rows)
     size = int(np.clip(n_rows // 10, *_SAMPLE_ROWS))
     run_rows = size // _DASK_RUNS if is_dask(expression.matrix) else _RUN_ROWS
     rows = evenly_spaced_runs(n_rows, size // run_rows, run_rows)
-    return rows, _detections(expression, rows, None if is_in_memory(expression.matrix) else run_rows)
+    return Detections.of(_features(expression), rows, None if is_in_memory(expression.matrix) else run_rows)
 
 
-def _with_shallow_stretches(expression: Expression, rows: Ints, sample: sparse.csr_array) -> sparse.csr_array:
+def _with_shallow_stretches(expression: Expression, sample: Detections) -> Detections:
     """Add to the sample from stretches of rows with far fewer genes than usual, as a small block of a panel has."""
     lengths, run_rows = row_lengths(expression.matrix), unmeasured.FEWEST_CELLS
     if lengths is None:
         return sample
     short = lengths[expression.rows] < np.median(lengths[expression.rows]) / 2
     short &= np.convolve(short, np.ones(run_rows))[run_rows // 2 :][: len(short)] >= run_rows // 2
-    short[rows] = False
+    short[sample.rows] = False
     if not short.any():
         return sample
     more = np.flatnonzero(short)[evenly_spaced_runs(short.sum(), _SHALLOW_RUNS, run_rows)]
-    both = sparse.vstack([sample, _detections(expression, more, run_rows)], format="csr")
-    return both[np.argsort(np.concatenate([rows, more]))]
+    return sample.joined(Detections.of(_features(expression), more, run_rows))
 
 
 def _features(expression: Expression) -> Cells:
@@ -154,26 +151,12 @@ def _features(expression: Expression) -> Cells:
     return cells.on("unlogged") if expression.values.kind == "log_l2" else cells
 
 
-def _detections(expression: Expression, rows: Ints, max_rows: int | None = None) -> sparse.csr_array:
-    """Read rows x stored features as ones and zeros."""
-    read = sparse.vstack(list(_features(expression).take(rows).map(_as_ones, max_rows=max_rows)), format="csr")
-    features = read.indices if expression.used.all() else np.flatnonzero(expression.used)[read.indices]
-    return sparse.csr_array((read.data, features, read.indptr), shape=(len(rows), len(expression.var)))
-
-
-def _as_ones(block: sparse.csr_array) -> sparse.csr_array:
-    block.data[:] = 1
-    return block
-
-
-def _count_detections(block: sparse.csr_array) -> Ints:
-    return np.bincount(block.indices, minlength=block.shape[1])
-
-
-def _block(expression: Expression, rows: Ints, sample: sparse.csr_array) -> Block:
-    depths = _depths(expression, rows, np.diff(sample.indptr))
+def _block(expression: Expression, sample: Detections) -> Block:
+    depths = _depths(expression, sample.rows, sample.depths)
     droplets = find_droplets(depths, lambda chosen: _features(expression).on("unlogged").take(chosen).sparse())
-    return Block(expression, depths, droplets, sample.sum(axis=0).astype(np.int64), len(rows))
+    seen = np.zeros(len(expression.var), np.int64)
+    seen[expression.used] = sample.totals
+    return Block(expression, depths, droplets, seen, len(sample.rows))
 
 
 def _depths(expression: Expression, rows: Ints, sampled: Ints) -> Ints:
@@ -187,12 +170,12 @@ def _depths(expression: Expression, rows: Ints, sampled: Ints) -> Ints:
     return _features(expression).detected()[:, 1]
 
 
-def _split(expression: Expression, sample: sparse.csr_array, absent: list[Bools]) -> list[Expression]:
+def _split(expression: Expression, sample: Detections, absent: list[Bools]) -> list[Expression]:
     """Give each row to its block. Rows that fit none, or only one of too few rows, form a block together."""
     columns = np.column_stack(absent).astype(np.float32)
-    hits = sample @ columns
-    shares = hits.sum(axis=0) / (np.diff(sample.indptr) @ (hits > 0))
-    codes = _features(expression).stack(functools.partial(unmeasured.block_of_rows, columns[expression.used], shares))
+    hits = sample.hits(columns)
+    shares = hits.sum(axis=0) / (sample.depths @ (hits > 0))
+    codes = _features(expression).stack(functools.partial(unmeasured.block_of_rows, columns, shares))
     codes[np.bincount(codes)[codes] < unmeasured.FEWEST_CELLS] = len(absent)
     groups = sorted((np.flatnonzero(codes == code) for code in np.unique(codes)), key=len, reverse=True)
     parts = [
@@ -204,5 +187,5 @@ def _split(expression: Expression, sample: sparse.csr_array, absent: list[Bools]
 
 def _on_detected_genes(expression: Expression) -> Expression:
     used = expression.used.copy()
-    used[used] = _features(expression).sum(_count_detections) > 0
+    used[used] = _features(expression).sum(count_detections) > 0
     return replace(expression, used=used) if used.any() else expression

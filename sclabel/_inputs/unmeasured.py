@@ -7,6 +7,8 @@ about as many that a cell or two do. Zeros that fill a gap have no such neighbou
 import numpy as np
 from scipy.sparse import csr_array
 
+from sclabel._inputs.detections import Detections
+from sclabel._kernels.sparse_rows import times
 from sclabel._util.typing import Bools, Floats, Ints
 
 FEWEST_CELLS = 32
@@ -43,19 +45,18 @@ def is_padded(seen: Ints) -> bool:
     return _has_gap(seen, _GAP_WITHOUT_REFERENCE)
 
 
-def find_blocks(sample: csr_array) -> list[Bools]:
+def find_blocks(sample: Detections) -> list[Bools]:
     """Return, for each group of rows that was not measured on genes that the others detect, those genes.
 
     The groups with the most such genes come first. Each grows from a seed: adjacent rows, as ``concat`` leaves them,
     or a row's nearest neighbours, for cells that were shuffled since.
     """
-    if sample.shape[0] < 2 * FEWEST_CELLS:
+    if len(sample.rows) < 2 * FEWEST_CELLS:
         return []
-    totals = sample.sum(axis=0)
-    common = sample[:, np.argsort(-totals, kind="stable")[:_SEARCHED_GENES]].toarray()
+    totals, n_genes = sample.totals, len(sample.totals)
+    groups = _grow(sample.on_genes(np.argsort(np.arange(n_genes) - totals * n_genes)[:_SEARCHED_GENES]))
     blocks: dict[bytes, Bools] = {}
-    for members in _grow(common, _seeds(common)):
-        seen = members @ sample
+    for members, seen in zip(groups, sample.totals_of(groups) if len(groups) else (), strict=True):
         if lacks_expected(seen, totals - seen):
             # A gene that the other cells hardly detect may only have been missed in the sample.
             absent = (seen == 0) & (totals * min(1, members.sum() / (~members).sum()) >= _EXPECTED)
@@ -79,25 +80,32 @@ def _has_gap(seen: Ints, ratio: float) -> bool:
     return bool(n_absent >= max(_FEWEST_GENES, ratio * (n_stray + 1)))
 
 
-def _seeds(detected: Floats) -> Bools:
+def _seeds(detected: csr_array, depths: Ints) -> Bools:
     """Return seeds x rows."""
-    n_rows = len(detected)
+    n_rows = len(depths)
     adjacent = np.arange(n_rows) // FEWEST_CELLS == np.arange(n_rows // FEWEST_CELLS)[:, None]
-    centres = np.linspace(0, n_rows - 1, _NEIGHBOUR_SEEDS).astype(int)
-    cosines = detected[centres] @ detected.T / np.sqrt(np.maximum(detected.sum(axis=1), 1))
+    centres = detected[np.linspace(0, n_rows - 1, _NEIGHBOUR_SEEDS).astype(int)].toarray()
+    cosines = times(detected, centres.T).T / np.sqrt(np.maximum(depths, 1), dtype=np.float32)
     return np.vstack([adjacent, cosines >= np.partition(cosines, -FEWEST_CELLS, axis=1)[:, [-FEWEST_CELLS]]])
 
 
-def _grow(detected: Floats, members: Bools) -> Bools:
-    """Find in turn the genes that a group lacks and the rows that lack them. Return the distinct groups that last."""
-    depths = detected.sum(axis=1)
+def _grow(detected: csr_array) -> Bools:
+    """Find in turn the genes that a seed lacks and the rows that lack them. Return the distinct groups that last."""
+    flags = csr_array((np.ones(detected.nnz, bool), detected.indices, detected.indptr), detected.shape).toarray()
+    depths, bits = np.diff(detected.indptr), np.packbits(flags, axis=1)
+    members = _seeds(detected, depths)
     for _ in range(_ROUNDS):
-        absent = members.astype(np.float32) @ detected == 0
+        present = np.array([np.bitwise_or.reduce(bits[rows]) for rows in members])
+        absent = np.unpackbits(~present, axis=1, count=detected.shape[1])
         telling = absent.sum(axis=1) >= min(_FEWEST_GENES, _LEAST_SHARE * detected.shape[1])
-        members, hits = members[telling], absent[telling].astype(np.float32) @ detected.T
+        if not telling.any():
+            return members[telling]
+        members, hits = members[telling], times(detected, absent[telling].T.astype(np.float32)).T
         outside = ~members
-        shares = (hits * outside).sum(axis=1) / np.maximum(outside @ depths, 1)
+        shares = (hits * outside).sum(axis=1) / np.maximum((outside * depths).sum(axis=1), 1)
         members = hits < _MEMBER * shares[:, None] * depths
         members = members[(members.sum(axis=1) >= FEWEST_CELLS) & (shares > _LEAST_SHARE / 2) & ~members.all(axis=1)]
-        members = members[np.unique([row.tobytes() for row in members], return_index=True)[1]]
+        if not len(members):
+            break
+        members = members[np.unique([np.packbits(row).tobytes() for row in members], return_index=True)[1]]
     return members

@@ -1,6 +1,5 @@
 """Per-group sums over sparse rows."""
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,7 +28,7 @@ class GroupStats:
 
 def group_means(cells: Cells, groups: Ints, n_groups: int) -> Floats:
     """Return groups x genes means in one pass. Cells of a negative group are left out."""
-    sums = cells.accumulate(functools.partial(_add_block, moments=False), (n_groups, cells.n_genes), groups)
+    sums = cells.accumulate(add_sums, (n_groups, cells.n_genes), groups)
     sums /= np.maximum(_sizes(groups, n_groups), 1)[:, None]
     return sums
 
@@ -38,7 +37,7 @@ def group_stats(cells: Cells, groups: Ints, n_groups: int) -> GroupStats:
     """Return means, variances and detection rates in one pass. Cells of a negative group are left out."""
     what = f"Summarising {cells.n_genes:,} genes in {n_groups:,} groups"
     require_memory(BYTES_PER_ENTRY * n_groups * cells.n_genes, what, "Use fewer groups or genes.")
-    sums = cells.accumulate(functools.partial(_add_block, moments=True), (n_groups, cells.n_genes, 3), groups)
+    sums = cells.accumulate(add_moments, (n_groups, cells.n_genes, 3), groups)
     sizes = _sizes(groups, n_groups)
     n = np.maximum(sizes, 1)[:, None]
     means = sums[..., 0] / n
@@ -54,37 +53,54 @@ def nearest_groups(profiles: Floats, n: int) -> Ints:
     return np.argsort(distances, axis=1, kind="stable")[:, : min(n, len(profiles) - 1)]
 
 
+def add_sums(total: Floats, block: csr_array, groups: Ints) -> None:
+    """Add the rows to groups x genes."""
+    _add_sums(total, block.data, block.indices, block.indptr, *_by_group(groups))
+
+
 def add_moments(total: Floats, block: csr_array, groups: Ints) -> None:
     """Add to groups x genes x 2 or 3: the values, their squares and, if there is room, their number."""
-    _add_block(total, block, groups, moments=True)
+    _add_moments(total, block.data, block.indices, block.indptr, *_by_group(groups))
+
+
+def count_detections(block: csr_array, weights: Floats | None = None) -> Floats:
+    """Return the number of rows that detect each gene, or the sum of their `weights`."""
+    counts = np.zeros(block.shape[1])
+    _add_detections(counts, block.indices, block.indptr, np.ones(block.shape[0]) if weights is None else weights)
+    return counts
 
 
 def _sizes(groups: Ints, n_groups: int) -> Ints:
     return np.bincount(groups[groups >= 0], minlength=n_groups)
 
 
-def _add_block(total: Floats, block: csr_array, groups: Ints, *, moments: bool) -> None:
-    kernel = _add_moments if moments else _add_sums
-    kernel(total, block.data, block.indices, block.indptr, groups.astype(np.int64))
+def _by_group(groups: Ints) -> tuple[Ints, Ints]:
+    """Return the groups, and the rows that are in one, group by group: its sums then stay in the processor's cache."""
+    return groups.astype(np.int64), np.argsort(groups, kind="stable")[np.count_nonzero(groups < 0) :]
 
 
 @jit
-def _add_sums(total: Floats, data: Floats, indices: Ints, indptr: Ints, groups: Ints) -> None:
-    for row in range(len(groups)):
-        if groups[row] >= 0:
-            sums = total[groups[row]]
-            for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                sums[np.uint32(indices[at])] += data[at]
+def _add_sums(total: Floats, data: Floats, indices: Ints, indptr: Ints, groups: Ints, rows: Ints) -> None:
+    for row in rows:
+        sums = total[groups[row]]
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            sums[np.uint32(indices[at])] += data[at]
 
 
 @jit
-def _add_moments(total: Floats, data: Floats, indices: Ints, indptr: Ints, groups: Ints) -> None:
-    for row in range(len(groups)):
-        if groups[row] >= 0:
-            sums = total[groups[row]]
-            for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                gene, value = np.uint32(indices[at]), np.float64(data[at])
-                sums[gene, 0] += value
-                sums[gene, 1] += value * value
-                if sums.shape[1] > 2:
-                    sums[gene, 2] += 1.0
+def _add_moments(total: Floats, data: Floats, indices: Ints, indptr: Ints, groups: Ints, rows: Ints) -> None:
+    for row in rows:
+        sums = total[groups[row]]
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            gene, value = np.uint32(indices[at]), np.float64(data[at])
+            sums[gene, 0] += value
+            sums[gene, 1] += value * value
+            if sums.shape[1] > 2:
+                sums[gene, 2] += 1.0
+
+
+@jit
+def _add_detections(counts: Floats, indices: Ints, indptr: Ints, weights: Floats) -> None:
+    for row, weight in enumerate(weights):
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            counts[np.uint32(indices[at])] += weight

@@ -10,10 +10,10 @@ from sclabel._util.typing import Floats, Ints
 _ONE, _TWO, _THREE, _FOUR = map(np.uint64, range(1, 5))
 
 
-def times(block: csr_array, dense: Floats) -> Floats:
+def times(block: csr_array | Floats, dense: Floats) -> Floats:
     """Return ``block @ dense`` in the precision of `dense`, about twice as fast as scipy does."""
-    if dense.ndim == 1 or len(dense) != block.shape[1]:  # scipy is quicker with a vector, and refuses a wrong shape.
-        return block @ dense
+    if isinstance(block, np.ndarray) or dense.ndim == 1 or len(dense) != block.shape[1]:
+        return block @ dense  # scipy is quicker with a vector, and refuses a wrong shape.
     product = np.zeros((block.shape[0], dense.shape[1]), dense.dtype)
     _times(*_arrays(block, dense.dtype), np.ascontiguousarray(dense), product)
     return product
@@ -29,16 +29,10 @@ def times_sparse(block: csr_array, other: csr_array) -> Floats:
     return product
 
 
-def row_norms(block: csr_array) -> Floats:
-    """Return each row's Euclidean norm."""
-    norms = np.empty(block.shape[0])
-    _fill_norms(block.data, block.indptr.astype(np.uint64), norms)
-    return norms
-
-
 def unit_rows(block: csr_array, dtype: DTypeLike = np.float64) -> csr_array:
     """Return the rows at unit length, which takes out most of a cell's depth. They share the block's indices."""
-    values = np.divide(block.data, np.repeat(row_norms(block).astype(dtype), np.diff(block.indptr)), dtype=dtype)
+    values = np.empty(len(block.data), dtype)
+    _fill_unit(block.data, block.indptr.astype(np.uint64), values)
     return csr_array((values, block.indices, block.indptr), shape=block.shape)
 
 
@@ -85,9 +79,11 @@ def _times_sparse(
 
 
 @jit_unordered
-def _fill_norms(data: Floats, indptr: Ints, norms: Floats) -> None:
-    for row in range(len(norms)):
+def _fill_unit(data: Floats, indptr: Ints, unit: Floats) -> None:
+    for row in range(len(indptr) - 1):
         squares = 0.0
         for at in range(indptr[row], indptr[row + 1]):
             squares += np.float64(data[at]) ** 2
-        norms[row] = np.sqrt(squares)
+        norm = unit.dtype.type(np.sqrt(squares))
+        for at in range(indptr[row], indptr[row + 1]):
+            unit[at] = data[at] / norm

@@ -31,6 +31,16 @@ _MAX_COPIED = 2**24
 """Cells x genes: 200 MB if none is zero, and about a tenth of that for droplet data."""
 
 
+def name_order(genes: NDArray[Any]) -> Ints:
+    """Return the order of the names. Work that is done in it cannot depend on how the genes were stored."""
+    names = genes.tolist()
+    return np.array(sorted(range(len(names)), key=names.__getitem__), dtype=np.int64)
+
+
+def _itself(block: sparse.csr_array) -> sparse.csr_array:
+    return block
+
+
 @dataclass(frozen=True)
 class Cells:
     """Rows x genes, from one stored matrix or several. Making a view reads nothing.
@@ -110,12 +120,12 @@ class Cells:
         return self._convert(lambda old: replace(old, in_total=old.columns != DROPPED, own_totals=True))
 
     def whole(self) -> "Cells":
-        """View the same cells, on the same scale, with all the genes that they were stored with."""
-        if self._whole is None:
-            return self
-        sources = [replace(all_, rows=own.rows) for all_, own in zip(self._whole.sources, self.sources, strict=True)]
-        converter = self.sources[0].converter
-        return replace(self._whole, sources=tuple(sources)).on(converter.scale, converter.dtype)
+        """View the same cells, on the same scale, with all the genes that they were stored with, in the order of names."""
+        whole, converter = self._whole or self, self.sources[0].converter
+        sources = [replace(all_, rows=own.rows) for all_, own in zip(whole.sources, self.sources, strict=True)]
+        return (
+            replace(whole, sources=tuple(sources)).on(converter.scale, converter.dtype).select(name_order(whole.genes))
+        )
 
     def take(self, rows: Ints) -> "Cells":
         """View the ascending, distinct `rows`."""
@@ -167,14 +177,14 @@ class Cells:
         )
         return functools.reduce(tasks.add, totals)
 
-    def sparse(self) -> sparse.csr_array:
-        """Load all rows. For a sample of cells or a selection of genes."""
+    def sparse(self, change: Callable[[sparse.csr_array], sparse.csr_array] = _itself) -> sparse.csr_array:
+        """Load all rows, each block after any `change` to its values. For a sample of cells or a selection of genes."""
         n_values = sum(len(source.rows) * min(source.row_values, self.n_genes) for source in self.sources)
         self._require(16 * n_values)
         # Room that is never written to costs nothing, whereas joining all blocks at the end would double the memory.
         data = np.empty(int(_SPARE_ROOM * n_values), self.sources[0].converter.dtype)
         indices, ends = np.empty(len(data), np.int32), [np.zeros(1, np.int64)]
-        for block in self.map(_itself):
+        for block in self.map(change):
             start, stop = ends[-1][-1], ends[-1][-1] + block.nnz
             if stop > len(data):
                 data, indices = (np.resize(array[:start], 2 * stop) for array in (data, indices))
@@ -237,7 +247,3 @@ class Cells:
     def _require(self, n_bytes: float) -> None:
         what = f"Holding {self.n_cells:,} cells x {self.n_genes:,} genes for this method"
         require_memory(n_bytes, what, "Use fewer genes or cells, or the default method, which streams.")
-
-
-def _itself(block: sparse.csr_array) -> sparse.csr_array:
-    return block

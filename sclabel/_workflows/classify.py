@@ -10,7 +10,7 @@ from sclabel._classifiers.estimator import Estimator
 from sclabel._classifiers.registry import CLASSIFIERS
 from sclabel._classifiers.spec import Classifier, Reference, State
 from sclabel._kernels.pearson import pearson_residuals
-from sclabel._matrix.cells import Cells
+from sclabel._matrix.cells import Cells, name_order
 from sclabel._results.calls import Calls
 from sclabel._util.limits import require_memory
 from sclabel._util.messages import collect_messages
@@ -48,7 +48,7 @@ def fit(
     ``state["genes"]`` are columns of `reference`, whichever genes the method was given and in whatever order.
     """
     cells = reference.cells if allowed is None else reference.cells.select(allowed)
-    columns = np.argsort(cells.genes.astype(str), kind="stable")
+    columns = name_order(cells.genes)
     if n_genes is not None and n_genes < cells.n_genes:
         variances = pearson_variances(cells)
         columns = columns[np.sort(np.argsort(-variances[columns].astype(np.float32), kind="stable")[:n_genes])]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from sclabel._kernels.sparse_rows import row_norms, times, times_sparse, unit_rows
+from sclabel._kernels.sparse_rows import times, times_sparse, unit_rows
 
 # Row i has i entries, so that every remainder of the product's steps occurs.
 DENSE = np.tril(np.random.default_rng(0).normal(size=(12, 12)), -1)
@@ -29,5 +29,4 @@ def test_a_wrong_shape_is_refused(multiply, other):
 
 
 def test_lengths():
-    np.testing.assert_allclose(row_norms(csr_array(DENSE)), np.linalg.norm(DENSE, axis=1))
     np.testing.assert_allclose(np.linalg.norm(unit_rows(csr_array(DENSE)).toarray(), axis=1), np.arange(12) > 0)

@@ -73,7 +73,7 @@ def _learn(
     """Return what a sample of these rows teaches, and the sample's rows with their result."""
     rng = np.random.default_rng(seed)
     rows = np.sort(rng.choice(rows, min(len(rows), _SAMPLE_CELLS), replace=False))
-    sample = roots(query.take(rows).sparse())
+    sample = query.take(rows).sparse(roots)
     filled = np.flatnonzero(np.diff(sample.indptr))
     if not len(filled):
         unadapted = Unadapted.of(discriminant)

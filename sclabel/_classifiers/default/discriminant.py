@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from sclabel._classifiers.default.parameters import Parameters
-from sclabel._classifiers.default.rows import TINY, squares, unit
+from sclabel._classifiers.default.rows import TINY, Rows, squares, unit
 from sclabel._classifiers.default.summary import Summary, shrunk_deviations
 from sclabel._kernels.sparse_rows import times
 from sclabel._util.typing import Floats, Ints
@@ -30,9 +29,9 @@ class LinearRule(NamedTuple):
         """Each type's gap to its nearest other."""
         return np.partition(self.gaps, min(1, len(self.gaps) - 1), axis=1)[:, min(1, len(self.gaps) - 1)]
 
-    def scores(self, cells: Floats | csr_array) -> Floats:
+    def scores(self, cells: Rows) -> Floats:
         """Return cells x types scores, for :func:`roots` on the markers."""
-        return (times(cells, self.weights) if isinstance(cells, csr_array) else cells @ self.weights) + self.offsets
+        return times(cells, self.weights) + self.offsets
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 
 from sclabel._classifiers.default.novelty import Features
 from sclabel._classifiers.default.rows import TINY
+from sclabel._classifiers.spec import rows_by_batch
 from sclabel._results.calls import NO_TYPE
 from sclabel._util.typing import Floats, Ints
 
@@ -41,11 +42,10 @@ class TypePairs:
         sizes = np.bincount(best, minlength=n_types)
         medians, deviations = np.zeros((2, n_types, n_types), np.float32)
         depths = np.zeros(n_types, np.float32)
-        for label in np.flatnonzero(sizes):
-            own = best == label
-            differences = scores[own] - scores[own, label, None]
-            medians[label], depths[label] = np.median(differences, axis=0), np.median(np.log1p(detected[own]))
-            deviations[label] = _MAD_TO_DEVIATION * np.median(np.abs(differences - medians[label]), axis=0)
+        for label, own in rows_by_batch(best).items():
+            differences = np.ascontiguousarray(scores.T[:, own]) - scores[own, label]
+            medians[label], depths[label] = _medians(differences), _medians(np.log1p(detected[own]))
+            deviations[label] = _MAD_TO_DEVIATION * _medians(np.abs(differences - medians[label, :, None]))
         gaps, own_share = np.maximum(-medians - medians.T, TINY**0.5), (sizes / (sizes + _FEWEST_CELLS))[:, None]
         deviations = np.sqrt(own_share * deviations**2 + (1 - own_share) * deviations.T**2 + TINY) / gaps
         enough = sizes >= _FEWEST_CELLS
@@ -68,3 +68,9 @@ class TypePairs:
             "between": np.arcsinh(log_ratios[rows, second].clip(-_SURELY_SINGLE, None)),
             "extra_genes": (np.log1p(detected, dtype="f4") - (self.depths[best] + self.depths[second]) / 2).clip(-1, 1),
         }
+
+
+def _medians(rows: Floats) -> Floats:
+    """Return each row's median. Sorting takes a fifth of the time of ``np.median``."""
+    ordered, n = np.sort(rows), rows.shape[-1]
+    return (ordered[..., (n - 1) // 2] + ordered[..., n // 2]) / 2

@@ -1,11 +1,13 @@
 """The genes behind the calls."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from sclabel._classifiers.default.discriminant import Discriminant, presence
-from sclabel._classifiers.default.rows import TINY, averager, largest, roots, unit
+from sclabel._classifiers.default.rows import TINY, largest, roots, unit
 from sclabel._classifiers.default.summary import Summary, shrunk_deviations
 from sclabel._classifiers.spec import NO_GENE, GeneEvidence, LeadingGenes, rows_by_batch
+from sclabel._kernels.group_stats import add_sums
 from sclabel._kernels.populations import find_populations
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import NO_TYPE, Calls
@@ -60,7 +62,7 @@ def _novel_groups(query: Cells, rows: Ints, clusters: Ints | None) -> tuple[Ints
         rows = rows[clusters[rows] >= 0]
         names, groups, sizes = np.unique(clusters[rows], return_inverse=True, return_counts=True)
         return rows, groups, names, sizes
-    found = find_populations(query.whole().take(rows))
+    found = find_populations(query.take(rows).whole() if len(rows) else query.take(rows))
     sizes = np.bincount(found.codes) * len(rows) // max(len(found.rows), 1)
     return rows[found.rows], found.codes, np.arange(len(sizes)), sizes
 
@@ -70,7 +72,12 @@ def _means(query: Cells, groups: Ints, n_groups: int) -> Floats:
     if not parts:
         return np.zeros((n_groups, query.n_genes), np.float32)
     rows = np.sort(np.concatenate([part[:: -(-len(part) // _CELLS_PER_GROUP)] for part in parts]))
-    return (averager(groups[rows], n_groups) @ roots(query.take(rows).sparse())).toarray()
+    sums = query.take(rows).accumulate(_add_roots, (n_groups, query.n_genes), groups[rows], costly=True)
+    return np.divide(sums, np.bincount(groups[rows], minlength=n_groups).clip(1)[:, None], dtype=np.float32)
+
+
+def _add_roots(total: Floats, block: csr_array, groups: Ints) -> None:
+    add_sums(total, roots(block), groups)
 
 
 def _leading(effects: Floats, n_genes: int) -> tuple[Ints, Floats]:

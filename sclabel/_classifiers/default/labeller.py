@@ -10,7 +10,7 @@ from sclabel._classifiers.default.discriminant import Discriminant, LinearRule
 from sclabel._classifiers.default.doublets import TypePairs
 from sclabel._classifiers.default.mixture import Mixture, fit_mixture
 from sclabel._classifiers.default.novelty import Features, Subclusters, find_subclusters, shared_axes, specific_part
-from sclabel._classifiers.default.rows import TINY, bounded_softmax, squares, unit
+from sclabel._classifiers.default.rows import TINY, bounded_softmax, packed, squares, unit
 from sclabel._kernels.sparse_rows import times
 from sclabel._results.calls import NO_TYPE
 from sclabel._util.typing import Floats, Ints
@@ -41,10 +41,9 @@ class Adapted:
     @staticmethod
     def learn(discriminant: Discriminant, sample: csr_array, rng: np.random.Generator) -> tuple["Adapted", Evidence]:
         """Learn from :func:`roots` on the markers. Also return the evidence on these cells."""
-        cells, detected = sample.toarray(), np.diff(sample.indptr)
-        mixture, scores, places, log_odds = fit_mixture(discriminant, cells, rng)
-        best = log_odds.argmax(axis=1)
-        subclusters = find_subclusters(discriminant, cells, places, best, rng)
+        mixture, scores, places, log_odds = fit_mixture(discriminant, packed(sample), rng)
+        best, detected = log_odds.argmax(axis=1), np.diff(sample.indptr)
+        subclusters = find_subclusters(discriminant, sample, places, best, rng)
         adapted = Adapted(mixture, subclusters, TypePairs.of(scores, best, detected), discriminant.sizes)
         return adapted, adapted._evidence(scores, places, log_odds, detected)
 

@@ -57,7 +57,7 @@ class Landmarks:
         cells = reference.cells.on("unlogged")
         rows = thin_large_types(reference.labels, min(_MOST_CELLS, rows_within(cells, _MAX_VALUES)), rng)
         rows = rows[~_strays(reference.labels[rows], places[rows])]
-        sample, labels = roots(cells.take(rows).sparse()), reference.labels[rows]
+        sample, labels = cells.take(rows).sparse(roots), reference.labels[rows]
         places, values = places[rows], values[rows]
         known = np.isfinite(values)
         values = np.where(known, values, 0)

@@ -117,7 +117,7 @@ class Default(Classifier):
         """Return the column along which cells of one type differ most, with its values grouped by likeness."""
         with limit_blas(1):
             discriminant, markers = self._open(state, cells)
-            return group_samples(discriminant, roots(markers.sparse()), columns)
+            return group_samples(discriminant, markers.sparse(roots), columns)
 
     def evidence(self, state: State, query: Cells, calls: Calls, clusters: Ints | None = None) -> GeneEvidence:
         """Return the genes behind the `calls` that `predict` made on `query`, from up to 100 cells of each group."""

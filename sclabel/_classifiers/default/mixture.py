@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._classifiers.default.discriminant import Discriminant, LinearRule, presence
-from sclabel._classifiers.default.rows import TINY, bounded_softmax, leading_axes, significant, squares, unit
+from sclabel._classifiers.default.rows import TINY, Rows, bounded_softmax, leading_axes, significant, squares, unit
 from sclabel._kernels.sparse_rows import times
 from sclabel._util.typing import Floats
 
@@ -84,7 +84,7 @@ class Mixture:
 
 
 def fit_mixture(
-    discriminant: Discriminant, cells: Floats, rng: np.random.Generator
+    discriminant: Discriminant, cells: Rows, rng: np.random.Generator
 ) -> tuple[Mixture, Floats, Floats, Floats]:
     """Return the mixture, and the scores, places and log-odds of the `cells` that it was fitted to.
 
@@ -92,14 +92,15 @@ def fit_mixture(
     """
     parameters, rule = discriminant.parameters, discriminant.rule()
     axes = _axes(cells, rule, discriminant, rng)
-    origin = cells.mean(axis=0) @ axes
-    places = unit(cells @ axes - origin)
+    places = times(cells, axes)
+    origin = places.mean(axis=0, dtype=np.float64).astype(np.float32)
+    places = unit(places - origin)
     scatter = (places.T @ places).astype(np.float64)
     scores = np.asfortranarray(rule.scores(cells))  # Type by type, so that numpy's inner loops are long.
     shares = bounded_softmax(scores / 2)
     for step in range(_ROUNDS):
         sizes = shares.sum(axis=0) + TINY
-        residuals = shares.T @ cells / sizes[:, None] - discriminant.shrunk_means
+        residuals = (cells.T @ shares).T / sizes[:, None] - discriminant.shrunk_means
         weights = presence(sizes, parameters)
         weights /= weights.sum() + _PRIOR_MASS
         drift = discriminant.drift(residuals, sizes, weights)
@@ -107,7 +108,7 @@ def fit_mixture(
         if step:  # Residuals from the first labels would preserve their mistakes.
             rule = discriminant.rule(residuals * np.sqrt(parameters.residual_weight * need * weights)[:, None])
             scores = np.asfortranarray(rule.scores(cells))
-        gap = float(np.exp(sizes @ np.log1p(rule.nearest_gaps) / len(cells)))
+        gap = float(np.exp(sizes @ np.log1p(rule.nearest_gaps) / len(places)))
         weight = parameters.mixture_weight * need * gap / (gap + parameters.half_gap)
         for _ in range(1 if weight < _NEGLIGIBLE else _STEPS):
             components = Components.of(places, scatter, shares)
@@ -117,10 +118,10 @@ def fit_mixture(
     return mixture, scores, places, log_odds
 
 
-def _axes(cells: Floats, rule: LinearRule, discriminant: Discriminant, rng: np.random.Generator) -> Floats:
+def _axes(cells: Rows, rule: LinearRule, discriminant: Discriminant, rng: np.random.Generator) -> Floats:
     """Return the cells' principal axes, and what these miss of the discriminant, such as a rare type."""
-    some = cells[:: -(-len(cells) // _PCA_CELLS)]
-    principal = leading_axes(some - some.mean(axis=0), discriminant.parameters.n_components, rng)
+    some = cells[:: -(-cells.shape[0] // _PCA_CELLS)]
+    principal = leading_axes(some, lambda rows: rows - rows.mean(axis=0), discriminant.parameters.n_components, rng)
     missed, lengths, _ = np.linalg.svd(rule.weights - principal @ (principal.T @ rule.weights), full_matrices=False)
     missed = missed[:, significant(lengths, np.linalg.norm(rule.weights))][:, : len(rule.offsets) - 1]
     return np.hstack([principal, discriminant.parameters.discriminant_axes * missed])

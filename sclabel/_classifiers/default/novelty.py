@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from sclabel._classifiers.default.discriminant import Discriminant, presence
 from sclabel._classifiers.default.rows import TINY, averager, bounded_softmax, squares, unit
+from sclabel._kernels.group_stats import add_moments
 from sclabel._util.typing import Floats, Ints
 
 Features = dict[str, Floats]
@@ -58,18 +60,19 @@ class Subclusters:
 
 
 def find_subclusters(
-    discriminant: Discriminant, cells: Floats, places: Floats, best: Ints, rng: np.random.Generator
+    discriminant: Discriminant, cells: csr_array, places: Floats, best: Ints, rng: np.random.Generator
 ) -> Subclusters:
     """Cut the cells into subclusters, and measure each part against the reference."""
     groups = _k_means(places, best, discriminant.parameters.subcluster_size, rng)
-    average = averager(groups, groups.max() + 1)
-    centres = unit(average @ places)
+    centres = unit(averager(groups, groups.max() + 1) @ places)
     votes = np.zeros((len(centres), len(discriminant.sizes)), np.float32)
     sizes = np.bincount(groups).astype(np.float32)
     np.add.at(votes, (groups, best), 1 / sizes[groups])
-    means = average @ cells
+    sums = np.zeros((len(centres), cells.shape[1], 2))
+    add_moments(sums, cells, groups)
+    means, mean_squares = (np.divide(sums[..., at], sizes[:, None], dtype=np.float32) for at in range(2))
     # The variance of each mean. Of a single cell, about half of each squared value is noise.
-    errors = (average @ cells**2 - means**2 * np.where(sizes > 1, 1, 0.5)[:, None]) / np.maximum(sizes - 1, 1)[:, None]
+    errors = (mean_squares - means**2 * np.where(sizes > 1, 1, 0.5)[:, None]) / np.maximum(sizes - 1, 1)[:, None]
     errors = (errors / (squares(means)[:, None] + TINY)).astype(np.float32)
 
     seen, types = unit(means), votes.argmax(axis=1)
@@ -96,11 +99,14 @@ def _k_means(places: Floats, best: Ints, size: int, rng: np.random.Generator) ->
     if wanted < 2:
         return np.searchsorted(found, best)
     # Cells, not means: in many dimensions a mean is nearer to every cell than any other cell is, and would keep all.
-    centres = places[shuffled[first]]
+    centres = added = places[shuffled[first]]
+    nearest = np.full(len(best), np.inf, np.float32)
     for left in range(_SEEDING_ROUNDS, 0, -1):  # As in k-means++, so that a small, remote group gets a centre.
-        distances = np.maximum(squares(places) + _distances(places, centres).min(axis=1), TINY)
-        order = np.argsort(-2 * np.log(distances) - rng.gumbel(size=len(best)))
-        centres = np.vstack([centres, places[order[: max(wanted - len(centres), 0) // left]]])
+        lengths = squares(added)[:, None]
+        nearest = np.minimum(nearest, (lengths - 2 * added @ places.T).min(axis=0, initial=np.inf))
+        order = np.argsort(-2 * np.log(np.maximum(squares(places) + nearest, TINY)) - rng.gumbel(size=len(best)))
+        added = places[order[: max(wanted - len(centres), 0) // left]]
+        centres = np.vstack([centres, added])
     for _ in range(_LLOYD_STEPS):
         used, groups = np.unique(_distances(places, centres).argmin(axis=1), return_inverse=True)
         centres = unit(averager(groups, len(used)) @ places)

@@ -113,7 +113,7 @@ def place_cells(
         if len(rows := np.flatnonzero(trusted)):
             strata = np.unique((batches * len(type_maps) + labels)[rows], return_inverse=True)[1]
             rows = rows[thin_large_types(strata, _SAMPLE_CELLS, rng)]
-            sample = roots(query.take(rows).sparse())
+            sample = query.take(rows).sparse(roots)
             for batch, own in rows_by_batch(batches[rows]).items():
                 for origin, shift in zip(origins, _shifts(type_maps, sample[own], labels[rows[own]]), strict=True):
                     origin[batch] += shift

@@ -1,19 +1,24 @@
 """The method's scale, and small operations on rows of it."""
 
 import math
+from collections.abc import Callable
 from typing import SupportsFloat
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._kernels.sparse_rows import unit_rows
+from sclabel._kernels.sparse_rows import times, unit_rows
 from sclabel._matrix.cells import Cells
 from sclabel._util.typing import Bools, Floats, Ints
+
+Rows = Floats | csr_array
 
 TINY = 1e-12
 """Keeps an empty row, type or gene from dividing by zero."""
 _PROBED_CELLS = 200
 """Enough to tell how many values a cell has."""
+_DENSE_SHARE = 0.3
+"""With more nonzero values, BLAS multiplies faster than a loop over these alone."""
 _SPARE_AXES, _POWER_STEPS = 8, 2
 """Of the randomised decomposition (Halko et al. 2011). The last axes need not be exact to be of use."""
 
@@ -54,17 +59,31 @@ def largest(values: Floats, n: int) -> Ints:
     Values are rounded and ties go to the earlier column, so that how the cells were stored cannot change the choice.
     """
     n = min(n, values.shape[-1])
-    keys = np.arange(values.shape[-1]) - np.rint(values * 2**12).astype(np.int64) * values.shape[-1]
-    return np.sort(np.partition(keys, n - 1)[..., :n]) % values.shape[-1]
+    keys = np.rint(values * -(2**12)).astype(np.int64)
+    keys *= values.shape[-1]
+    keys += np.arange(values.shape[-1])
+    keys.partition(n - 1)
+    return np.sort(keys[..., :n]) % values.shape[-1]
 
 
-def leading_axes(centred: Floats, n_axes: int, rng: np.random.Generator) -> Floats:
-    """Return columns x axes: the first principal axes of centred rows, without those along which nothing varies."""
-    axes = rng.standard_normal((centred.shape[1], min(n_axes + _SPARE_AXES, *centred.shape)), dtype=np.float32)
+def packed(cells: csr_array) -> Rows:
+    """Return the cells in the form in which products with them are quicker."""
+    return cells.toarray() if cells.nnz > _DENSE_SHARE * math.prod(cells.shape) else cells
+
+
+def leading_axes(cells: Rows, centre: Callable[[Floats], Floats], n_axes: int, rng: np.random.Generator) -> Floats:
+    """Return columns x axes: the first principal axes of ``centre(cells)``, without those along which nothing varies.
+
+    `centre` is a symmetric matrix's product. It is only applied to narrow tables, so the cells may stay sparse.
+    """
+    axes = rng.standard_normal((cells.shape[1], min(n_axes + _SPARE_AXES, *cells.shape)), dtype=np.float32)
     for _ in range(_POWER_STEPS):
-        axes = np.linalg.qr(centred.T @ (centred @ axes))[0]
-    _, lengths, turn = np.linalg.svd(np.linalg.qr(centred @ axes, mode="r"))
-    return axes @ turn[:n_axes][significant(lengths[:n_axes], np.linalg.norm(lengths) + 1)].T
+        axes = np.linalg.qr(cells.T @ centre(centre(times(cells, axes))))[0]
+    scores = centre(times(cells, axes)).astype(np.float64)
+    variances, turn = np.linalg.eigh(scores.T @ scores)
+    lengths = np.sqrt(variances[::-1].clip(0))
+    kept = significant(lengths[:n_axes], np.linalg.norm(lengths) + 1)
+    return axes @ turn[:, ::-1][:, :n_axes][:, kept].astype(np.float32)
 
 
 def significant(lengths: Floats, scale: SupportsFloat) -> Bools:
@@ -73,6 +92,8 @@ def significant(lengths: Floats, scale: SupportsFloat) -> Bools:
 
 
 def rows_within(cells: Cells, max_values: int) -> int:
-    """Return how many such cells hold about `max_values` nonzero values."""
+    """Return how many of the cells hold about `max_values` nonzero values."""
+    if cells.detected()[:, 0].sum() <= max_values:
+        return cells.n_cells
     probed = np.unique(np.linspace(0, cells.n_cells - 1, _PROBED_CELLS).astype(int))
     return max_values * len(probed) // max(cells.take(probed).sparse().nnz, 1)

@@ -2,10 +2,12 @@
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import entr
 
 from sclabel._classifiers.default.discriminant import Discriminant
-from sclabel._classifiers.default.rows import TINY, averager, squares
+from sclabel._classifiers.default.rows import TINY, squares
 from sclabel._classifiers.spec import SampleColumn
+from sclabel._kernels.group_stats import add_sums
 from sclabel._util.typing import Floats, Ints
 
 _MOST_GROUPS = 6
@@ -19,38 +21,46 @@ def group_samples(
     discriminant: Discriminant, sample: csr_array, columns: list[SampleColumn]
 ) -> tuple[SampleColumn, Ints] | None:
     """Return the column along which cells of one type differ most, and a group for each of its values; or None."""
-    cells = sample.toarray()
-    best = discriminant.rule().scores(cells).argmax(axis=1)
-    cells -= (averager(best, len(discriminant.sizes)) @ cells)[best]
-    cells /= np.sqrt(squares(cells).mean() + TINY)
+    best = discriminant.rule().scores(sample).argmax(axis=1)
+    type_sizes = np.bincount(best)
+    type_means = _sums(sample, best) / type_sizes.clip(1)[:, None]
+    variance = (np.square(sample.data, dtype=np.float64).sum() - type_sizes @ squares(type_means)) / len(best)
     chosen, most = None, 0.0
     for column in columns:
-        if column.named_as_samples or _cuts_across(column.codes, best):
-            groups = _alike(cells, column.codes, discriminant.parameters.sample_drift)
-            sizes = np.bincount(groups[column.codes])
-            means = averager(groups[column.codes], len(sizes)) @ cells
-            explained = float(sizes @ squares(means) - len(sizes)) / len(cells)
-            if len(sizes) > 1 and explained > most:
+        codes, sizes = column.codes, np.bincount(column.codes)
+        counts = np.bincount(codes * len(type_sizes) + best, minlength=len(sizes) * len(type_sizes))
+        counts = counts.reshape(len(sizes), -1)
+        if column.named_as_samples or _cuts_across(counts):
+            residuals = (_sums(sample, codes) - counts @ type_means) / np.sqrt(max(variance, 0) + TINY)
+            groups = _alike(residuals / sizes[:, None], sizes, discriminant.parameters.sample_drift)
+            members = groups == np.arange(groups.max() + 1)[:, None]
+            explained = float((squares(members @ residuals) / (members @ sizes)).sum() - len(members)) / len(best)
+            if len(members) > 1 and explained > most:
                 chosen, most = (column, groups), explained
     return chosen
 
 
-def _alike(residuals: Floats, codes: Ints, least_drift: float) -> Ints:
-    """Cluster the samples by their mean residual, less what sampling puts between them."""
-    from scipy.cluster.hierarchy import average, fcluster
-    from scipy.spatial.distance import pdist
+def _sums(sample: csr_array, groups: Ints) -> Floats:
+    sums = np.zeros((groups.max() + 1, sample.shape[1]))
+    add_sums(sums, sample, groups)
+    return sums
 
-    sizes = np.bincount(codes)
+
+def _alike(means: Floats, sizes: Ints, least_drift: float) -> Ints:
+    """Cluster the samples by their mean residuals, less what sampling puts between them."""
     first, second = np.triu_indices(len(sizes), 1)
-    drifts = pdist(averager(codes, len(sizes)) @ residuals, "sqeuclidean") - 1 / sizes[first] - 1 / sizes[second]
+    lengths = squares(means) - 1 / sizes
+    drifts = lengths[first] + lengths[second] - 2 * (means @ means.T)[first, second]
+    if drifts.max() <= least_drift:
+        return np.zeros(len(sizes), np.int32)
+    from scipy.cluster.hierarchy import average, fcluster
+
     tree = average(drifts.clip(0))
     return fcluster(tree, min(1 + int((tree[:, 2] > least_drift).sum()), _MOST_GROUPS), "maxclust") - 1
 
 
-def _cuts_across(codes: Ints, best: Ints) -> bool:
-    """Whether the groups of a column each hold several types, and the types several groups."""
-    from scipy.stats import entropy
-
-    of_column, of_types = entropy(np.bincount(codes)), entropy(np.bincount(best))
-    shared = of_column + of_types - entropy(np.unique(codes * (best.max() + 1) + best, return_counts=True)[1])
-    return bool(of_types > _LEAST_ENTROPY and shared < _MOST_SHARED * min(of_column, of_types))
+def _cuts_across(counts: Ints) -> bool:
+    """Whether, in this table of a column's values x types, each value holds several types and each type several."""
+    shares = counts / counts.sum()
+    of_column, of_types, of_both = (entr(part).sum() for part in (shares.sum(axis=1), shares.sum(axis=0), shares))
+    return bool(of_types > _LEAST_ENTROPY and of_column + of_types - of_both < _MOST_SHARED * min(of_column, of_types))

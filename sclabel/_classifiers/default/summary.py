@@ -1,17 +1,30 @@
 """What is kept of the reference: sums over the cells of each type, and never a cell."""
 
+import functools
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._classifiers.default.parameters import Parameters
-from sclabel._classifiers.default.rows import TINY, averager, largest, leading_axes, roots, rows_within, squares, unit
+from sclabel._classifiers.default.rows import (
+    TINY,
+    averager,
+    largest,
+    leading_axes,
+    packed,
+    roots,
+    rows_within,
+    squares,
+    unit,
+)
 from sclabel._classifiers.simulation import draw_cells
 from sclabel._classifiers.spec import Reference, State
 from sclabel._kernels.group_stats import add_moments
 from sclabel._kernels.sampling import thin_large_types
+from sclabel._kernels.sparse_rows import times
 from sclabel._matrix.cells import Cells
+from sclabel._matrix.convert import take_columns
 from sclabel._util.typing import Bools, Floats, Ints
 
 _CELLS_PER_TYPE, _MAX_VALUES = 200, 10_000_000
@@ -47,19 +60,16 @@ class Summary:
 
     @staticmethod
     def of(reference: Reference, parameters: Parameters, rng: np.random.Generator) -> "Summary":
-        """Summarise a reference in one pass over all cells, and one over a sample."""
+        """Summarise a reference in one pass over a sample and, unless that holds every cell, one over all."""
         reference = _as_single_cells(reference, rng) if reference.bulk else reference
         cells, labels, sizes = reference.cells.on("unlogged"), reference.labels, reference.sizes
-        sums = cells.accumulate(_add_roots, (len(sizes), cells.n_genes, 2), labels)
-        means, mean_squares = (np.divide(sums[..., at], sizes[:, None], dtype=np.float32) for at in range(2))
-        variances = np.maximum(mean_squares - means**2, 0)
-        summary = Summary(
-            sizes, means, variances, means[:0], means[:, :0], _markers(means, variances, parameters.n_markers)
-        )
-
         wanted = int(np.minimum(sizes, _CELLS_PER_TYPE).sum())
         rows = thin_large_types(labels, min(wanted, rows_within(cells, _MAX_VALUES)), rng)
-        sample = roots(cells.take(rows).sparse())
+        sample = cells.take(rows).sparse(roots)
+
+        means, variances = _moments(cells, labels, sample)
+        markers = _markers(means, variances, parameters.n_markers)
+        summary = Summary(sizes, means, variances, means[:0], means[:, :0], markers)
         within, spreads = _within_types(sample, labels[rows], summary, parameters, rng)
         between = _between_sources(sample, reference.take(rows))
         spreads = np.hstack([spreads, np.ones((len(sizes), len(between)), np.float32)])
@@ -88,6 +98,23 @@ def shrunk_deviations(variances: Floats, parameters: Parameters) -> Floats:
     return np.sqrt((1 - share) * variances + share * variances.mean() + TINY)
 
 
+def _moments(cells: Cells, labels: Ints, sample: csr_array) -> tuple[Floats, Floats]:
+    """Return types x genes means and variances."""
+    sizes = np.bincount(labels)[:, None]
+    shape = len(sizes), cells.n_genes, 2
+    if sample.shape[0] == cells.n_cells:
+        sums = np.zeros(shape)
+        # Each thread adds the cells of its own types.
+        shares = [np.where(labels % cells.n_threads == at, labels, -1) for at in range(cells.n_threads)]
+        list(cells.parallel_map(functools.partial(add_moments, sums, sample), shares))
+    else:
+        sums = cells.accumulate(_add_roots, shape, labels)
+    means, variances = (np.divide(sums[..., at], sizes, dtype=np.float32) for at in range(2))
+    del sums
+    variances -= means**2
+    return means, np.maximum(variances, 0, out=variances)
+
+
 def _add_roots(total: Floats, block: csr_array, labels: Ints) -> None:
     add_moments(total, roots(block), labels)
 
@@ -104,8 +131,10 @@ def _markers(means: Floats, variances: Floats, n_markers: int) -> Ints:
     np.fill_diagonal(distances, distances.max() + 1)
     average, rank = levels.mean(axis=0), np.full(len(candidates), n_markers)
     for own, rivals in zip(levels, largest(-distances, min(_N_RIVALS, len(means) - 1)), strict=True):
-        top = largest(own - np.vstack([levels[rivals], average]), n_markers)
-        np.minimum.at(rank, top.ravel(), np.tile(np.arange(n_markers), len(top)))
+        # Once enough genes have been named by some turn, later turns do not count.
+        n_turns = min(int(np.partition(rank, n_markers - 1)[n_markers - 1]) + 1, n_markers)
+        top = largest(own - np.vstack([levels[rivals], average]), n_turns)
+        np.minimum.at(rank, top.ravel(), np.tile(np.arange(n_turns), len(top)))
     return candidates[np.sort(largest(-rank, n_markers))]
 
 
@@ -116,14 +145,17 @@ def _within_types(
     n_types, markers = len(summary.sizes), summary.markers
     n_factors = min(parameters.n_factors, (len(labels) - n_types) // _CELLS_PER_FACTOR)
     weights = np.sqrt(summary.type_weights / np.bincount(labels).astype(np.float32))[labels, None]
-    residuals = sample[:, markers].toarray()
-    residuals -= (averager(labels, n_types) @ residuals)[labels]
-    residuals *= weights
-    residuals /= shrunk_deviations(summary.type_weights @ summary.variances[:, markers], parameters)
-    scores = unit((residuals @ leading_axes(residuals, n_factors, rng)).T).T
+    scaled, average = take_columns(sample, markers), averager(labels, n_types)
+    scaled.data /= shrunk_deviations(summary.type_weights @ summary.variances[:, markers], parameters)[scaled.indices]
+    cells = packed(scaled)
+
+    def residuals(rows: Floats) -> Floats:
+        return (rows - (average @ rows)[labels]) * weights
+
+    scores = unit(residuals(times(cells, leading_axes(cells, residuals, n_factors, rng))).T).T
     # The scores add up to 0 within each type, so the types' means drop out of the product.
     factors = np.ascontiguousarray((sample.T @ (scores * weights)).T)
-    return factors, np.sqrt(averager(labels, n_types) @ (scores / weights) ** 2)
+    return factors, np.sqrt(average @ (scores / weights) ** 2)
 
 
 def _between_sources(sample: csr_array, reference: Reference) -> Floats:
