@@ -14,7 +14,7 @@ from sclabel._util.typing import Bools, Floats, Ints
 
 @dataclass(frozen=True)
 class Detections:
-    """Rows x genes of ones and zeros. They stay in the blocks that were read: joining deep cells takes as long again."""
+    """Rows x genes of ones and zeros. They stay in the blocks that were read, which spares a copy."""
 
     rows: Ints
     blocks: list[sparse.csr_array]

@@ -120,7 +120,7 @@ class Cells:
         return self._convert(lambda old: replace(old, in_total=old.columns != DROPPED, own_totals=True))
 
     def whole(self) -> "Cells":
-        """View the same cells, on the same scale, with all the genes that they were stored with, in the order of names."""
+        """View the same cells, on the same scale, with all the genes that they were stored with, sorted by name."""
         whole, converter = self._whole or self, self.sources[0].converter
         sources = [replace(all_, rows=own.rows) for all_, own in zip(whole.sources, self.sources, strict=True)]
         return (
