@@ -97,7 +97,7 @@ def prepare_blocks(
 
     def match(block: Block) -> Scoring:
         matched = matcher(block.expression)
-        if not rescale and matched.cells.n_genes == block.expression.used.sum():  # No genes are summed.
+        if matched.cells.n_genes == block.expression.used.sum():  # No genes are summed.
             matched = replace(matched, cells=matched.cells.on("given", block.expression.precision))
         screen = Screened.of if rescale else Screened.without_droplets
         return _scoring(matched, screen(block, matched.cells), groups, rescale=rescale)
@@ -110,11 +110,11 @@ def prepare_blocks(
 
 def _scoring(matched: MatchedSets, screened: Screened, groups: Groups | None, *, rescale: bool) -> Scoring:
     matched = replace(matched, cells=screened.cells)
-    rows = screened.cells.on("linear") if rescale else screened.cells
+    rows = screened.cells.on("linear" if rescale else "given", np.float64)
     if groups is None:
-        return Scoring(matched, screened, None, rows if rescale else rows.on("given", np.float64))
+        return Scoring(matched, screened, None, rows)
     clusters = np.where(screened.shallow, MISSING, groups.codes[screened.rows])
-    means = group_means(rows, clusters, len(groups.names))
+    means = group_means(rows if rescale else screened.cells, clusters, len(groups.names))
     if rescale:  # The last bits depend on how the cells were stored and cut, and must not break ties.
         means[:] = means.astype(np.float32)
     # Means of values per 10,000 are not normalised again, which would inflate a matrix that was cut to some genes.

@@ -8,12 +8,12 @@ import pytest
 import synthetic
 from anndata import AnnData
 from scipy.sparse import csr_array
-from sclabel._scorers.marker_means import marker_and_gene_means
 
 import sclabel as sl
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import NO_TYPE
 from sclabel._scorers.best_set import call_best_set
+from sclabel._scorers.marker_means import marker_and_gene_means
 from sclabel._scorers.spec import GeneSets, Scorer, Scores
 
 

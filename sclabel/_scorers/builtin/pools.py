@@ -60,9 +60,11 @@ def _principal_axes(logs: csr_array, rng: np.random.Generator) -> Floats:
 def _k_means(points: Floats, n_pools: int, rng: np.random.Generator) -> Floats:
     """Seeds are drawn by their distance from those before, so that a rare type gets a pool."""
     seeds, distances = [], np.full(len(points), np.inf)
+    centred = np.asfortranarray(points - points.mean(axis=0))
+    squares = np.square(centred).sum(axis=1)
     for _ in range(n_pools):
         seeds.append(int(np.argmax(np.minimum(distances, 1e9) / rng.exponential(size=len(points)))))
-        distances = np.minimum(distances, np.square(points - points[seeds[-1]]).sum(axis=1))
+        distances = np.minimum(distances, squares + squares[seeds[-1]] - centred @ (2 * centred[seeds[-1]]))
     centres = points[seeds]
     for _ in range(ROUNDS):
         pools = _nearest(points, centres)
@@ -75,4 +77,6 @@ def _k_means(points: Floats, n_pools: int, rng: np.random.Generator) -> Floats:
 
 
 def _nearest(points: Floats, centres: Floats) -> Ints:
-    return np.asarray((points @ centres.T - np.square(centres).sum(axis=1) / 2).argmax(axis=1))
+    closeness = points @ centres.T
+    closeness -= np.square(centres).sum(axis=1) / 2
+    return np.asarray(closeness.argmax(axis=1))

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._kernels.sparse_rows import times_sparse
 from sclabel._scorers.default.parameters import Parameters
+from sclabel._util.jit import jit
 from sclabel._util.typing import Bools, Floats, Ints
 
 
@@ -99,14 +99,11 @@ class Baseline:
     def enrichment(self, values: Floats | csr_array, weights: MarkerWeights) -> Floats:
         """Return rows x sets. About 1 where a set's markers are plainly on, and 0 or less where they are off."""
         if isinstance(values, csr_array):
-            data = _excess(values.data, self.level[values.indices], self.gain[values.indices])
-            excess = csr_array((data, values.indices, values.indptr), shape=values.shape)
-            sums = times_sparse(excess, weights.loadings)
-        else:
-            excess = _excess(values, self.level, self.gain)
-            sums = np.ascontiguousarray(excess @ weights.loadings)
-        sums -= np.outer(excess.sum(axis=1), weights.centring)
-        return sums
+            sums, loadings = np.zeros((values.shape[0], len(weights.centring))), weights.loadings
+            _add_enrichment(*_arrays(values), self.level, self.gain, *_arrays(loadings), weights.centring, sums)
+            return sums
+        excess = _excess(values, self.level, self.gain)
+        return np.ascontiguousarray(excess @ weights.loadings) - np.outer(excess.sum(axis=1), weights.centring)
 
     def coverage(self, means: Floats, shares: csr_array, parameters: Parameters) -> Floats:
         """Return profiles x sets: the share of the positive markers that are detected. A faint one counts in part."""
@@ -146,3 +143,36 @@ def _excess(values: Floats, level: Floats, gain: Floats) -> Floats:
     excess *= np.sqrt(excess)  # A power above 1 lets one clear marker outweigh several traces of ambient RNA.
     excess *= gain
     return excess
+
+
+def _arrays(matrix: csr_array) -> tuple[Floats, Ints, Ints]:
+    indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+    return matrix.data.astype(np.float64, copy=False), indices, matrix.indptr.astype(np.uint64)
+
+
+@jit
+def _add_enrichment(
+    data: Floats,
+    genes: Ints,
+    indptr: Ints,
+    level: Floats,
+    gain: Floats,
+    loadings: Floats,
+    sets: Ints,
+    starts: Ints,
+    centring: Floats,
+    sums: Floats,
+) -> None:
+    """Add up the `_excess` of sparse rows, without a table of it."""
+    for row in range(len(sums)):
+        total = 0.0
+        for at in range(indptr[row], indptr[row + 1]):
+            gene = genes[at]
+            above = np.sqrt(data[at]) - level[gene]
+            above = above if above > 0 else 0.0
+            excess = above * np.sqrt(above) * gain[gene]
+            total += excess
+            for member in range(starts[gene], starts[gene + np.uint32(1)]):
+                sums[row, sets[member]] += excess * loadings[member]
+        for s in range(len(centring)):
+            sums[row, s] -= total * centring[s]

@@ -10,6 +10,7 @@ from scipy.sparse import csc_array, csr_array
 from sclabel._kernels.gene_order import GeneOrder
 from sclabel._kernels.ranks import Levels
 from sclabel._matrix.cells import Cells
+from sclabel._matrix.convert import take_columns
 from sclabel._scorers.gsva import kernel_cdf
 from sclabel._scorers.gsva.gene_tables import GeneTables, tabulate
 from sclabel._scorers.gsva.running_sum import farther_extreme, walk_extremes
@@ -117,7 +118,7 @@ class GSVA(RowScorer):
     def _place(self, ranking: _Ranking, block: csr_array) -> tuple[Ints, Floats]:
         """Return rows x listed genes: their positions, and their weights in the walk."""
         if len(ranking.tables.genes) < block.shape[1]:
-            block = block[:, ranking.tables.genes]
+            block = take_columns(block, ranking.tables.genes)
         statistics = ranking.tables.look_up(block.indices, block.data)
         block = csr_array((statistics, block.indices, block.indptr), block.shape)
         positions = ranking.order.positions(block, ranking.listed)
