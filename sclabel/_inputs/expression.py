@@ -197,7 +197,7 @@ def _inspect(matrix: Matrix, var: Any, name: str, uns: Any, n_threads: int) -> E
     noted = uns.get("log1p")
     base = float(noted.get("base") or np.e) if isinstance(noted, dict) else None
     describe = functools.partial(_describe_sample, rna=rna, declared_base=base, was_scaled="std" in var.columns)
-    matrix = by_rows(matrix)
+    matrix = by_rows(matrix, n_threads)
     rows = _sample_rows(matrix)
     if is_dask(matrix):
         [(values, row_values, seen)] = tasks.compute(tasks.run_tasks(describe, matrix, rows, (), min_rows=len(rows)))

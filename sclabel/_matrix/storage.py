@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from sclabel._matrix.transpose import to_csr
 from sclabel._util.jit import jit
 from sclabel._util.limits import require_memory
 from sclabel._util.typing import Floats, Ints
@@ -38,7 +39,7 @@ def is_in_memory(matrix: Matrix) -> bool:
     return isinstance(matrix, np.ndarray) or sparse.issparse(matrix)
 
 
-def by_rows(matrix: Matrix) -> Matrix:
+def by_rows(matrix: Matrix, n_threads: int = 1) -> Matrix:
     """Return the matrix in a form whose rows are cheap to read."""
     if is_dask(matrix):
         return matrix.rechunk({1: -1})
@@ -50,7 +51,7 @@ def by_rows(matrix: Matrix) -> Matrix:
         remedy = "Save the file with a CSR matrix, which is read in blocks."
         require_memory(24 * matrix.group["data"].shape[0], "Reading a CSC matrix from disk", remedy)
         matrix = matrix.to_memory()
-    return matrix.tocsr()
+    return to_csr(matrix, n_threads)
 
 
 def row_lengths(matrix: Matrix) -> Ints | None:
