@@ -26,6 +26,11 @@ def jit_unordered(function: F) -> F:
     return _compile(function, fastmath={"reassoc", "contract", "nsz"})
 
 
+def jit_inline(function: F) -> F:
+    """Compile a step of other kernels into each of them, so that its arguments and results can stay in registers."""
+    return numba.njit(inline="always")(function)
+
+
 class _OptionalCache(FunctionCache):  # type: ignore[misc]
     """numba's cache, but a full or failing disk costs only the time to compile again."""
 

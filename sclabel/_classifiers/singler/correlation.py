@@ -1,76 +1,30 @@
 """Spearman's correlation between sparse rows, on all genes or on each cell's own choice of genes.
 
-Ranks are doubled, which makes every sum a whole number that floating point holds exactly. So no result depends on
-the order of addition, on a cell's block, or on whether a matrix product or a walk over sorted entries computed it.
+Ranks are doubled, which makes every sum a whole number that is held exactly. So no result depends on the order of
+addition, on a cell's block, or on which of the two kernels computed it. Both take a batch of cells as lanes.
 """
 
+import itertools
+import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
 from scipy.sparse import csr_array
 
-from sclabel._kernels.ranks import rank_rows
-from sclabel._kernels.ranksum import SortedRows, sort_rows
-from sclabel._kernels.sparse_rows import times_sparse
-from sclabel._util.jit import jit
+from sclabel._classifiers.singler.levels import Levels
+from sclabel._util.jit import jit, jit_inline
+from sclabel._util.lanes import LANES, Lanes, as_bits, cast, lane_table, load, sqrt, store, where
 from sclabel._util.typing import Bools, Floats, Ints
 
-LANES = 64
-"""Cells that share one walk over a profile, each in a lane of the processor's vector instructions."""
-_COUNT, _SUM, _PRODUCT, _CUBES = range(0, 4 * LANES, LANES)
-"""Where each tally of the lanes begins. Fixed places in one array let the compiler see that they do not overlap."""
-_CACHE_LINE = 64
-_PRODUCT_ROWS = 256
-_MAX_DENSE_VALUES = 2**25
-"""Larger profiles stay sparse, and are walked."""
-_FLOAT32_GENES = 369
-"""Up to here a sum of centred products, at most genes^3 / 3, is below 2^24 and so exact in float32."""
-_COMMON = 0.25
-"""A gene that more than this share of the profiles detect is quicker to multiply with its zeros than without."""
+_LARGEST_INT = 2**31 - 1
+_ONE = np.uint64(1)
+_COST_OF_DROPPING = 0.8
+"""Dropping unused genes from the profiles takes about this share of the time of one walk over them."""
+_SPARE_HALVINGS = 7
+"""Beyond log2 of a group's size, so that the interval about its quantile seldom holds a second correlation."""
 
-
-class _Ranked(NamedTuple):
-    above_zero: csr_array
-    """Twice the rank, less twice the rank of the row's zeros. Its mean over the row is the row's number of entries."""
-    squares: Floats
-    """Each row's sum of squares about that mean."""
-
-
-class _FewGenes(NamedTuple):
-    """Profiles as a dense table of centred ranks."""
-
-    centred: Floats
-
-    def products(self, above_zero: csr_array) -> Floats:
-        """Return cells x profiles: the sums of the products of centred ranks."""
-        return (_centre(above_zero) @ self.centred.T).astype(np.float64)
-
-
-class _ManyGenes(NamedTuple):
-    """Profiles that are dense only on the genes that many of them detect."""
-
-    common: Ints
-    dense: Floats
-    """Profiles x `common` genes, and a last column that centres the products."""
-    rare: csr_array
-    """Genes x profiles, empty for the `common` genes."""
-
-    @staticmethod
-    def of(above_zero: csr_array) -> "_ManyGenes":
-        n_profiles, n_genes = above_zero.shape
-        is_common = np.bincount(above_zero.indices, minlength=n_genes) > _COMMON * n_profiles
-        common, rare = np.flatnonzero(is_common), csr_array((above_zero * ~is_common).T)
-        rare.eliminate_zeros()
-        centring = -float(n_genes) * np.diff(above_zero.indptr)
-        return _ManyGenes(common, np.column_stack([above_zero[:, common].toarray(), centring]), rare)
-
-    def products(self, above_zero: csr_array) -> Floats:
-        """Return cells x profiles: the sums of the products of centred ranks."""
-        products = times_sparse(above_zero, self.rare)
-        products += np.column_stack([above_zero[:, self.common].toarray(), np.diff(above_zero.indptr)]) @ self.dense.T
-        return products
+_Totals = tuple[Lanes, Lanes, Lanes, Lanes]
+"""Over levels: the genes, the cell's ranks, those times the profile's ranks from the top, and the cubes of the ties."""
 
 
 @dataclass(frozen=True)
@@ -80,186 +34,209 @@ class RankedProfiles:
     As in SingleR, a constant row correlates 0.5 with others, and 1 with another constant row.
     """
 
-    rows: SortedRows
+    levels: Levels
+    ranks: Ints
+    squares: Floats
+    n_detected: Ints
+    """The number of rows that have each gene."""
     starts: Ints
     """Where each group's rows begin, and where the last group's end."""
-    table: _FewGenes | _ManyGenes | None
-    squares: Floats
 
     @staticmethod
-    def of(matrix: csr_array, sizes: Ints) -> "RankedProfiles":
+    def of(matrix: csr_array, sizes: Ints, n_threads: int = 1) -> "RankedProfiles":
         """Prepare rows that are ordered by group. No group is empty."""
-        ranked = _rank(matrix, matrix.shape[1])
-        table: _FewGenes | _ManyGenes | None = None
-        if np.prod(matrix.shape) <= _MAX_DENSE_VALUES:
-            has_few = matrix.shape[1] <= _FLOAT32_GENES
-            table = _FewGenes(_centre(ranked.above_zero)) if has_few else _ManyGenes.of(ranked.above_zero)
-        return RankedProfiles(sort_rows(matrix), np.concatenate([[0], np.cumsum(sizes)]), table, ranked.squares)
+        levels, n_detected = Levels.of(matrix, n_threads), np.bincount(matrix.indices, minlength=matrix.shape[1])
+        return RankedProfiles(levels, *levels.ranks(matrix.shape[1]), n_detected, np.append(0, np.cumsum(sizes)))
 
-    def quantiles(self, cells: csr_array, quantile: float) -> Floats:
+    def quantiles(self, cells: Levels, quantile: float) -> Floats:
         """Return cells x groups: the quantile of each cell's correlations with the group's rows."""
-        wanted = np.ones((cells.shape[0], len(self.starts) - 1), dtype=bool)
-        if self.table is None:
-            return self.quantiles_on(cells, np.ones(cells.shape, dtype=bool), wanted, quantile)
-        result = np.empty(wanted.shape)
-        for start in range(0, len(result), _PRODUCT_ROWS):
-            chunk = slice(start, start + _PRODUCT_ROWS)
-            ranked = _rank(cells[chunk], cells.shape[1])
-            tile = self.table.products(ranked.above_zero)
-            _to_correlations(tile, ranked.squares, self.squares)
-            _fill_quantiles(tile, self.starts, wanted[chunk], quantile, result[chunk], self._work_space())
+        rows, n_genes, n_groups = np.arange(cells.n_rows), len(self.n_detected), len(self.starts) - 1
+        uses = np.broadcast_to(True, (n_genes, len(rows)))
+        run = _LARGEST_INT // max(1, 2 * n_genes**2)
+        if run == 0:
+            return self.quantiles_on(cells, rows, uses, np.ones((len(rows), n_groups), bool), quantile)
+        result, found, space = np.empty((len(rows), n_groups)), lane_table(n_groups, np.float64), self._work_space()
+        table, centred = lane_table(n_genes, np.int32), lane_table(n_genes, np.int16)
+        tallies, indptr = lane_table(3, np.float64), self.levels.edges[self.levels.firsts]
+        profiles = self.levels.genes, self.ranks, indptr, self.squares, self.starts
+        for start in range(0, len(rows), LANES):
+            cells.fill_lanes(rows, uses, start, 0, table, tallies)
+            centred[:] = table - (1 + tallies[1]).astype(np.int32)
+            _on_all_genes(*profiles, centred, tallies[2:], run, float(quantile), found, *space)
+            result[start : start + LANES] = found.T[: len(rows) - start]
         return result
 
-    def quantiles_on(self, cells: csr_array, genes: Bools, wanted: Bools, quantile: float) -> Floats:
-        """Like `quantiles`, with each cell on its own `genes` (cells x genes), and NaN for groups not `wanted`.
+    def quantiles_on(self, cells: Levels, rows: Ints, uses: Bools, wanted: Bools, quantile: float) -> Floats:
+        """Like `quantiles` for some `rows`, each on the genes it `uses` (genes x `rows`); NaN for groups not `wanted`.
 
-        Fastest where neighbouring cells want the same groups.
+        Fastest where neighbouring rows want the same groups.
         """
-        n_genes = np.count_nonzero(genes, axis=1)
-        kept = genes[np.repeat(np.arange(len(genes)), np.diff(cells.indptr)), cells.indices]
-        own = csr_array((cells.data * kept, cells.indices.copy(), cells.indptr.copy()), shape=cells.shape)
-        own.eliminate_zeros()
-        ranked = _rank(own, n_genes)
-        tallies = np.array([n_genes, np.diff(own.indptr), ranked.squares])
-        result = np.full(wanted.shape, np.nan)
-        tile = np.empty((LANES, self.starts[-1]))
-        level, totals = _aligned_zeros(2 * LANES, np.int32), _aligned_zeros(4 * LANES, np.float64)
-        space = level, totals, np.empty(cells.shape[1] + 1, np.uint64)
-        for start in range(0, len(result), LANES):
-            chunk = slice(start, start + LANES)
-            # One number holds a gene's rank in its upper bits, and in its lowest whether the cell uses the gene.
-            table = _as_lanes(2 * ranked.above_zero[chunk].toarray().astype(np.int32) + genes[chunk])
-            rows = np.flatnonzero(np.repeat(wanted[chunk].any(axis=0), np.diff(self.starts)))
-            used = np.logical_or.reduce(genes[chunk])
-            _walk(*self.rows, rows, table, used, _as_lanes(tallies.T[chunk]), tile, *space)
-            _fill_quantiles(tile, self.starts, wanted[chunk], quantile, result[chunk], self._work_space())
-        return result
+        short = min(len(uses), math.isqrt(_LARGEST_INT // max(1, 4 * len(uses))))
+        table, tallies = lane_table(len(uses), np.int32), lane_table(3, np.float64)
+        lanes = table, tallies, short, short.bit_length(), lane_table(short + 1, np.int32)
+        result, found, space = np.empty(wanted.shape), lane_table(wanted.shape[1], np.float64), self._work_space()
+        needs = np.hstack([_in_any_lane(wanted.T), _in_any_lane(uses)])
+        for _, alike in itertools.groupby(range(len(needs)), lambda batch: needs[batch].tobytes()):
+            batches, levels = list(alike), self.levels
+            is_wanted, used = np.split(needs[batches[0]], [wanted.shape[1]])
+            if len(batches) * (self.n_detected @ ~used) > _COST_OF_DROPPING * len(levels.genes):
+                levels = levels.only(np.flatnonzero(np.repeat(is_wanted, np.diff(self.starts))), used)
+            for start in LANES * np.array(batches):
+                cells.fill_lanes(rows, uses, start, short.bit_length(), table, tallies)
+                _on_own_genes(*levels, self.starts, np.flatnonzero(is_wanted), *lanes, float(quantile), found, *space)
+                result[start : start + LANES] = found.T[: len(rows) - start]
+        return np.where(wanted, result, np.nan)
 
-    def _work_space(self) -> Floats:
-        return np.empty((3, np.diff(self.starts).max() + 1))
+    def _work_space(self) -> tuple[Floats, Floats]:
+        """Return room for one group's correlations, exact and rounded."""
+        largest = np.diff(self.starts).max()
+        return lane_table(largest, np.float64), lane_table(largest, np.float32)
 
 
-def _rank(rows: csr_array, n_genes: Ints | int) -> _Ranked:
-    """Rank each row as one of `n_genes` values, of which those that are not stored are zeros."""
-    ranks = rank_rows(rows)
-    lengths = np.diff(rows.indptr).astype(np.float64)
-    values = 2 * ranks.stored - np.repeat(2 * ranks.zero + (rows.shape[1] - n_genes), np.diff(rows.indptr))
-    squares = csr_array((values**2, rows.indices, rows.indptr), shape=rows.shape) @ np.ones(rows.shape[1])
-    return _Ranked(csr_array((values, rows.indices, rows.indptr), shape=rows.shape), squares - n_genes * lengths**2)
-
-
-def _centre(above_zero: csr_array) -> Floats:
-    dense = above_zero.astype(np.float32).toarray()
-    dense -= np.diff(above_zero.indptr).astype(dense.dtype)[:, None]
-    return dense
-
-
-def _as_lanes(by_cell: NDArray[Any]) -> NDArray[Any]:
-    lanes = _aligned_zeros(by_cell.shape[1] * LANES, by_cell.dtype).reshape(-1, LANES)
-    lanes[:, : len(by_cell)] = by_cell.T
-    return lanes
-
-
-def _aligned_zeros(size: int, dtype: DTypeLike) -> NDArray[Any]:
-    """Start on a cache line, as a vector that straddles two is far slower to load and store."""
-    n_bytes = size * np.dtype(dtype).itemsize
-    memory = np.zeros(n_bytes + _CACHE_LINE, dtype=np.uint8)
-    return memory[-memory.ctypes.data % _CACHE_LINE :][:n_bytes].view(dtype)
+def _in_any_lane(flags: Bools) -> Bools:
+    """Turn items x cells into batches of cells x items."""
+    packed = np.packbits(flags, axis=1)
+    return np.logical_or.reduceat(packed, np.arange(0, packed.shape[1], LANES // 8), axis=1).T
 
 
 @jit
-def _correlation(product: float, squares: float, other_squares: float) -> float:
-    both = squares * other_squares
-    return product / np.sqrt(both) if both > 0 else 0.5 + 0.5 * (squares + other_squares == 0)
-
-
-@jit
-def _to_correlations(products: Floats, row_squares: Floats, column_squares: Floats) -> None:
-    for row in range(len(products)):
-        values, squares = products[row], row_squares[row]
-        for column in range(len(values)):
-            values[column] = _correlation(values[column], squares, column_squares[column])
-
-
-@jit
-def _walk(
-    values: Floats,
+def _on_all_genes(
     genes: Ints,
+    ranks: Ints,
     indptr: Ints,
-    rows: Ints,
-    table: Ints,
-    used: Bools,
-    tallies: Floats,
-    tile: Floats,
-    level: Ints,
-    totals: Floats,
-    entries: Ints,
+    squares: Floats,
+    starts: Ints,
+    centred: Ints,
+    cell_squares: Floats,
+    run: int,
+    quantile: float,
+    found: Floats,
+    exact: Floats,
+    rounded: Floats,
 ) -> None:
-    """Correlate `rows` with all lanes. Going down a row's sorted entries ranks it on every lane's genes at once."""
-    for row in rows:
-        n_entries = 0
-        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            entries[n_entries] = at
-            n_entries += used[np.uint32(genes[at])]
-        totals.fill(0.0)
-        for entry in range(n_entries):
-            at = entries[entry]
-            gene = np.uint32(genes[at])
-            if entry + 1 < n_entries and values[entries[entry + 1]] == values[at]:
-                for lane in range(LANES):
-                    level[_COUNT + lane] += table[gene, lane] & 1
-                    level[_SUM + lane] += table[gene, lane] >> 1
-                continue
-            for lane in range(LANES):
-                count = np.float64(np.int32(level[_COUNT + lane] + (table[gene, lane] & 1)))
-                rank_sum = np.float64(np.int32(level[_SUM + lane] + (table[gene, lane] >> 1)))
-                totals[_PRODUCT + lane] += rank_sum * (2 * totals[_COUNT + lane] + count)
-                totals[_CUBES + lane] += count * count * count
-                totals[_COUNT + lane] += count
-                totals[_SUM + lane] += rank_sum
-                level[_COUNT + lane] = level[_SUM + lane] = 0
-        for lane in range(LANES):
-            n_genes, n_stored = tallies[0, lane], totals[_COUNT + lane]
+    """Fill `found`, given the cells' `centred` ranks. A `run` of products is the most that int32 is sure to hold."""
+    for group in range(len(found)):
+        first, stop = starts[group], starts[group + 1]
+        for row in range(first, stop):
+            product, end = cast(0, np.float64), np.int64(indptr[row + 1])
+            for start in range(np.int64(indptr[row]), end, run):
+                part = cast(0, np.int32)
+                for at in range(np.uint64(start), np.uint64(min(start + run, end))):
+                    part += cast(load(centred, genes[at]), np.int32) * ranks[at]
+                product += cast(part, np.float64)
+            store(exact, row - first, _correlation(product, load(cell_squares, 0), cast(squares[row], np.float64)))
+        _select(exact, rounded, stop - first, quantile, found, group)
+
+
+@jit
+def _on_own_genes(
+    genes: Ints,
+    is_last: Bools,
+    edges: Ints,
+    firsts: Ints,
+    starts: Ints,
+    groups: Ints,
+    table: Ints,
+    tallies: Floats,
+    short: int,
+    count_bits: int,
+    running: Ints,
+    quantile: float,
+    found: Floats,
+    exact: Floats,
+    rounded: Floats,
+) -> None:
+    """Fill `found` for the `groups`. Going down a row's levels ranks it on every lane's genes at once.
+
+    The `table` has each rank `count_bits` above a 1 for a used gene, so one addition sums ranks and counts genes.
+    Over `short` genes, such a sum and the `_Totals` fit in int32.
+    """
+    count_mask = (1 << count_bits) - 1
+    for group in groups:
+        first, stop = starts[group], starts[group + 1]
+        for row in range(first, stop):
+            # High levels are many and small. Running sums go through them without a branch at the end of each.
+            top, end = firsts[row], firsts[row + 1]
+            low = max(end, top + _ONE) - _ONE
+            while edges[low] - edges[top] > np.uint64(short):
+                low -= _ONE
+            both, place = cast(0, np.int32), np.uint64(0)
+            for at in range(edges[top], edges[low]):
+                both += load(table, genes[at])
+                store(running, place, both)
+                place += np.uint64(is_last[at])
+            before = cast(0, np.int32)
+            high = before, before, before, before
+            for level in range(place):
+                both, before = load(running, level) - before, load(running, level)
+                high = _add_level(high, both & count_mask, both >> count_bits)
+
+            totals = _widen(high)
+            for level in range(low, end):
+                count = rank_sum = cast(0, np.float64)
+                at, level_end = edges[level], edges[level + _ONE]
+                while at < level_end:
+                    both, run_end = cast(0, np.int32), min(at + np.uint64(short), level_end)
+                    for entry in range(at, run_end):
+                        both += load(table, genes[entry])
+                    count += cast(both & count_mask, np.float64)
+                    rank_sum += cast(both >> count_bits, np.float64)
+                    at = run_end
+                totals = _add_level(totals, count, rank_sum)
+
+            n_stored, rank_total, from_top, cubes = totals
+            n_genes = load(tallies, 0)
+            n_zeros = n_genes - n_stored
             # The product so far counts ranks from the top, and the profile's zeros are still to be centred.
-            product = (n_genes + n_stored) * totals[_SUM + lane] - totals[_PRODUCT + lane]
-            product -= n_genes * n_stored * tallies[1, lane]
-            squares = (n_genes**3 - (n_genes - n_stored) ** 3 - totals[_CUBES + lane]) / 3
-            totals[_PRODUCT + lane] = _correlation(product, tallies[2, lane], squares)
-        for lane in range(LANES):
-            tile[lane, row] = totals[_PRODUCT + lane]
+            product = (n_genes + n_stored) * rank_total - from_top
+            product = product - n_genes * n_stored * load(tallies, 1)
+            squares = (n_genes * n_genes * n_genes - n_zeros * n_zeros * n_zeros - cubes) / 3
+            store(exact, row - first, _correlation(product, load(tallies, 2), squares))
+        _select(exact, rounded, stop - first, quantile, found, group)
+
+
+@jit_inline
+def _widen(totals: _Totals) -> _Totals:
+    first, second, third, fourth = totals
+    return cast(first, np.float64), cast(second, np.float64), cast(third, np.float64), cast(fourth, np.float64)
+
+
+@jit_inline
+def _add_level(totals: _Totals, count: Lanes, rank_sum: Lanes) -> _Totals:
+    n_above, rank_total, from_top, cubes = totals
+    from_top += rank_sum * (n_above + n_above + count)
+    return n_above + count, rank_total + rank_sum, from_top, cubes + count * count * count
+
+
+@jit_inline
+def _correlation(product: Lanes, squares: Lanes, other_squares: Lanes) -> Lanes:
+    both = squares * other_squares
+    return where(both > 0, product / sqrt(both), where(squares + other_squares > 0, cast(0.5, np.float64), 1))
 
 
 @jit
-def _fill_quantiles(tile: Floats, starts: Ints, wanted: Bools, quantile: float, result: Floats, space: Floats) -> None:
-    for cell in range(len(wanted)):
-        for group in range(wanted.shape[1]):
-            if wanted[cell, group]:
-                result[cell, group] = _quantile(tile[cell, starts[group] : starts[group + 1]], quantile, space)
-
-
-@jit
-def _quantile(values: Floats, quantile: float, space: Floats) -> float:
-    """Select by splitting about a pivot without branches, in three rows of `space` that take turns."""
-    position = (len(values) - 1) * quantile
-    rank, next_above, free = int(position), np.inf, 0
-    fraction = position - rank
+def _select(exact: Floats, rounded: Floats, n: int, quantile: float, found: Floats, group: int) -> None:
+    """Find each lane's quantile of `n` correlations: halve an interval below it, then step up from value to value."""
+    position = (n - 1) * quantile
+    rank = int(position)
+    for row in range(n):
+        store(rounded, row, load(exact, row))
+    low, step = cast(-1.125, np.float32), 1.125
+    while step * n * 2**_SPARE_HALVINGS > 1:
+        middle, n_up_to = low + step, cast(0, np.int32)
+        for row in range(n):
+            n_up_to += cast(load(rounded, row) <= middle, np.int32)
+        low, step = where(n_up_to <= rank, middle, low), step / 2
+    value = cast(low, np.float64)
     while True:
-        first, middle, last = values[0], values[len(values) // 2], values[-1]
-        pivot = max(min(first, middle), min(max(first, middle), last))
-        below, above = space[free], space[(free + 1) % 3]
-        n_below = n_above = np.uint64(0)
-        for value in values:
-            below[n_below] = above[n_above] = value
-            n_below += np.uint64(value < pivot)
-            n_above += np.uint64(value > pivot)
-        n_up_to = len(values) - int(np.int64(n_above))
-        if rank < np.int64(n_below):
-            values, next_above, free = below[:n_below], pivot, (free + 1) % 3
-        elif rank >= n_up_to:
-            values, rank, free = above[:n_above], rank - n_up_to, (free + 2) % 3
-        elif fraction == 0 or rank + 1 < n_up_to:
-            return pivot
-        else:
-            for value in above[:n_above]:
-                next_above = min(next_above, value)
-            return pivot + fraction * (next_above - pivot)
+        count, following = cast(0, np.float64), cast(np.inf, np.float64)
+        for row in range(n):
+            values = load(exact, row)
+            count += cast(values <= value, np.float64)
+            above = where(values > value, values, np.inf)
+            following = where(above < following, above, following)
+        if not as_bits(count <= rank):
+            break
+        value = where(count <= rank, following, value)
+    following = where(count > min(rank + 1, n - 1), value, following)
+    store(found, group, value + (following - value) * (position - rank))

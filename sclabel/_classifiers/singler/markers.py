@@ -19,6 +19,8 @@ _LEAST_Z = 1.6
 """A gene with a smaller z has p above 0.05 before any adjustment."""
 _TESTS_AT_ONCE = 2**23
 """Keeps the table of z to 64 MB."""
+_GENES_AT_ONCE = 64
+"""z is stored gene by gene. So many can be transposed within the processor's cache."""
 _NO_GENE = -1
 
 
@@ -67,7 +69,10 @@ def _by_medians(medians: Floats, n_markers: int, types: range) -> Ints:
 
 def _by_rank_sums(sorted_genes: SortedRows, labels: Ints, n_markers: int, types: range) -> Ints:
     z = rank_sum_z(sorted_genes, labels, int(labels.max()) + 1, types)
-    lowered = np.negative(z, order="C").reshape(-1, z.shape[2])
+    lowered = np.empty(z.shape)
+    for start in range(0, z.shape[2], _GENES_AT_ONCE):
+        np.negative(z[..., start : start + _GENES_AT_ONCE], out=lowered[..., start : start + _GENES_AT_ONCE])
+    lowered = lowered.reshape(-1, z.shape[2])
     genes, lowest = smallest(lowered, n_markers)
     log_p = log_ndtr(lowest)
     passed = log_benjamini_hochberg(log_p, z.shape[2]) <= _LOG_MAX_FDR

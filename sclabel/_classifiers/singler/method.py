@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from sclabel._classifiers.layout import Array, Layout, labelled_cells, positions
 from sclabel._classifiers.singler.correlation import RankedProfiles
+from sclabel._classifiers.singler.levels import Levels
 from sclabel._classifiers.singler.markers import marker_memory, pairwise_markers
 from sclabel._classifiers.spec import Classifier, Reference, State, pack, unpack
 from sclabel._matrix.cells import Cells
@@ -126,7 +127,7 @@ class SingleR(Classifier):
     def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
         """Label each block against each source, and prune once all cells are known."""
         profiles = unpack("profiles", state)
-        sources = [_Source.of(state, profiles, source) for source in range(state["sources"].max() + 1)]
+        sources = [_Source.of(state, profiles, source, query.n_threads) for source in range(state["sources"].max() + 1)]
         label = functools.partial(_label_block, self, sources, state["labels"].max() + 1)
         scores, best, measures = query.on("log", np.float64).stack(label)
         pruned = np.column_stack([_pruned(best[:, at], measures[:, at, 1]) for at in range(len(sources))])
@@ -166,22 +167,21 @@ class _Source(NamedTuple):
     """On the markers of all sources."""
 
     @staticmethod
-    def of(state: State, values: csr_array, source: int) -> "_Source":
+    def of(state: State, values: csr_array, source: int, n_threads: int = 1) -> "_Source":
         rows = np.flatnonzero(state["sources"] == source)
         types, sizes = np.unique(state["labels"][rows], return_counts=True)
         values = values[rows[np.argsort(state["labels"][rows], kind="stable")]]
         markers = np.ascontiguousarray(state["markers"][state["markers"][:, 0] == source, 1:])
         columns, markers[:, 2] = np.unique(markers[:, 2], return_inverse=True)
-        wide = RankedProfiles.of(values, sizes)
-        own = wide if len(columns) == values.shape[1] else RankedProfiles.of(values[:, columns], sizes)
+        wide = RankedProfiles.of(values, sizes, n_threads)
+        own = wide if len(columns) == values.shape[1] else RankedProfiles.of(values[:, columns], sizes, n_threads)
         return _Source(types, columns, markers, own, wide)
 
     def genes_between(self, first: Bools, second: Bools) -> Bools:
-        """Return cells x `columns`: the markers of each cell's `first` groups against its `second` ones."""
+        """Return `columns` x cells: the markers of each cell's `first` groups against its `second` ones."""
         words = np.zeros((-(-len(first) // _WORD), len(self.columns)), dtype=np.uint64)
         _mark_genes(self.markers, _to_words(first), _to_words(second), words)
-        bits = np.unpackbits(np.ascontiguousarray(words.T).view(np.uint8), axis=1, count=len(first))
-        return np.ascontiguousarray(bits.T).view(bool)
+        return np.unpackbits(np.ascontiguousarray(words.T).view(np.uint8), axis=1, count=len(first)).view(bool)
 
 
 def _label_block(
@@ -194,9 +194,10 @@ def _label_block(
     groups = []
     for at, source in enumerate(sources):
         cells = block if len(source.columns) == block.shape[1] else block[:, source.columns]
-        first = source.profiles.quantiles(cells, options.quantile)
+        levels = Levels.of(cells)
+        first = source.profiles.quantiles(levels, options.quantile)
         has_markers = np.diff((cells if len(source.columns) else block).indptr) > 0
-        last = _fine_tune(options, source, cells, first, has_markers) if options.fine_tune else first
+        last = _fine_tune(options, source, levels, first, has_markers) if options.fine_tune else first
         groups.append(last.argmax(axis=1))
         best[:, at] = np.where(has_markers | (block.shape[1] == 0), source.types[groups[-1]], NO_TYPE)
         measures[:, at, 0] = first[rows, groups[-1]]
@@ -208,7 +209,7 @@ def _label_block(
     return scores, best, measures
 
 
-def _fine_tune(options: SingleR, source: _Source, cells: csr_array, scores: Floats, has_markers: Bools) -> Floats:
+def _fine_tune(options: SingleR, source: _Source, cells: Levels, scores: Floats, has_markers: Bools) -> Floats:
     """Return each cell's scores in its last round, and minus infinity for groups that were out before it."""
     scores = scores.copy()
     rows = np.flatnonzero(has_markers)
@@ -219,22 +220,28 @@ def _fine_tune(options: SingleR, source: _Source, cells: csr_array, scores: Floa
         goes_on = (n_close > 1) & (n_close < np.isfinite(current).sum(axis=1))
         if not goes_on.any():
             return scores
-        order = np.lexsort(np.packbits(close[goes_on], axis=1).T)  # Brings cells with similar work together.
+        order = _alike_together(close[goes_on], np.diff(source.profiles.starts))
         rows, close = rows[goes_on][order], close[goes_on][order]
-        again = source.profiles.quantiles_on(cells[rows], source.genes_between(close, close), close, options.quantile)
+        again = source.profiles.quantiles_on(cells, rows, source.genes_between(close, close), close, options.quantile)
         scores[rows] = np.where(close, again, -np.inf)
+
+
+def _alike_together(wanted: Bools, sizes: Ints) -> Ints:
+    """Order cells by the groups that they want, first by the large ones that split them evenly."""
+    shares = wanted.mean(axis=0)
+    return np.lexsort(np.packbits(wanted[:, np.argsort(-shares * (1 - shares) * sizes)], axis=1).T[::-1])
 
 
 def _compare_sources(sources: list[_Source], block: csr_array, groups: list[Ints], quantile: float) -> Floats:
     """Score each source's choice again, on the pooled markers of all the choices."""
     order = np.lexsort(groups)
     choices = [own[order, None] == np.arange(len(source.types)) for source, own in zip(sources, groups, strict=True)]
-    genes = np.zeros(block.shape, dtype=bool)
+    cells, genes = Levels.of(block), np.zeros(block.shape[::-1], dtype=bool)
     for source, choice in zip(sources, choices, strict=True):
-        genes[:, source.columns] |= source.genes_between(choice, ~choice)
+        genes[source.columns] |= source.genes_between(choice, ~choice)
     scores = np.empty((len(order), len(sources)))
     for at, (source, choice) in enumerate(zip(sources, choices, strict=True)):
-        scores[order, at] = source.wide_profiles.quantiles_on(block[order], genes, choice, quantile)[choice]
+        scores[order, at] = source.wide_profiles.quantiles_on(cells, order, genes, choice, quantile)[choice]
     return scores
 
 
