@@ -1,21 +1,20 @@
-"""Exact nearest neighbours, by matrix products on tiles that stay in the processor's cache."""
+"""Exact nearest neighbours. Each distance is compared as it is computed, so no table of them is ever stored."""
 
 import functools
-from typing import Any
+import math
 
 import numpy as np
 
 from sclabel._util import threads
-from sclabel._util.jit import jit
+from sclabel._util.jit import jit, jit_inline, jit_unordered
+from sclabel._util.lanes import LANES, WIDE_REGISTERS, as_bits, first_lane, lane_table, load, store
 from sclabel._util.typing import Floats, Ints
 
-# A tile's shape is fixed, so that its rounding cannot depend on the number of threads.
-_TILE_POINTS = 256
-_TILE_TARGETS = 2048
-_RUN = 32
-"""Targets that are compared at once with a point's farthest neighbour. Most runs hold no nearer one."""
-_KEYS_PER_RUN = 14
-"""With over twice as many heaps as neighbours, few neighbours share a heap."""
+_POINTS_AT_ONCE = 128
+"""These points, their neighbours so far and one batch of targets stay in the processor's fastest caches."""
+_PAIRS_PER_TASK = 2**22
+_LEAST_STRIDE, _SAMPLED_TARGETS = 16, 1024
+_TARGETS_AT_ONCE = 256 * LANES
 
 
 def nearest(points: Floats, targets: Floats, k: int, n_threads: int = 1) -> tuple[Ints, Floats]:
@@ -33,14 +32,13 @@ def nearest(points: Floats, targets: Floats, k: int, n_threads: int = 1) -> tupl
 
     # Measuring from one of the targets keeps products small, however far from zero the data lie.
     origin = targets[0].astype(dtype)
-    shifted = np.ascontiguousarray(targets - origin)
-    # With a 1 appended to point p, its product with this row is |p - t|^2 - |p|^2.
-    extended = np.column_stack([-2 * shifted, np.einsum("ij,ij->i", shifted, shifted)])
-    search = functools.partial(_search, origin=origin, targets=shifted, extended=extended, k=k)
-    starts = range(0, len(points), _TILE_POINTS)
-    chunks = [points[start : start + _TILE_POINTS] for start in starts]
+    targets = np.ascontiguousarray(targets, dtype)
+    search = functools.partial(_search, origin=origin, targets=targets, table=_target_table(targets, origin), k=k)
+    step = _POINTS_AT_ONCE * -(-_PAIRS_PER_TASK // (_POINTS_AT_ONCE * max(len(targets), 2048)))
+    starts = range(0, len(points), step)
+    chunks = [points[start : start + step] for start in starts]
     for start, found in zip(starts, threads.parallel_map(search, chunks, n_threads, "Finding neighbours"), strict=True):
-        rows[start : start + _TILE_POINTS], distances[start : start + _TILE_POINTS] = found
+        rows[start : start + step], distances[start : start + step] = found
     return rows, distances
 
 
@@ -49,88 +47,118 @@ def smallest(values: Floats, k: int) -> tuple[Ints, Floats]:
     shape = len(values), min(k, values.shape[1])
     columns, keys = np.zeros(shape, dtype=np.int32), np.full(shape, np.inf, dtype=values.dtype)
     if keys.size:
-        _keep_smallest(np.ascontiguousarray(values), 0, keys, columns)
+        _keep_smallest(values, keys, columns)
     return columns, keys
 
 
-def _search(chunk: Floats, *, origin: Floats, targets: Floats, extended: Floats, k: int) -> tuple[Ints, Floats]:
-    points = np.ones((len(chunk), extended.shape[1]), dtype=extended.dtype)
-    points[:, :-1] = chunk - origin
-    rows = np.zeros((len(chunk), k), dtype=np.int32)
-    keys = np.full((len(chunk), k), np.inf, dtype=extended.dtype)
-    for start in range(0, len(targets), _TILE_TARGETS):
-        _keep_smallest(points @ extended[start : start + _TILE_TARGETS].T, start, keys, rows)
-    _measure(points, targets, rows, keys)
+def _target_table(targets: Floats, origin: Floats) -> Floats:
+    """Return batches x (axes + 1) x lanes. With a 1 appended to point p, a lane's product is |p - t|^2 - |p|^2."""
+    n_batches, n_axes = -(-len(targets) // LANES), len(origin)
+    table = lane_table(n_batches * (n_axes + 1), origin.dtype).reshape(n_batches, n_axes + 1, LANES)
+    for start in range(0, len(targets), _TARGETS_AT_ONCE):
+        shifted = targets[start : start + _TARGETS_AT_ONCE] - origin
+        extended = np.zeros((len(shifted) + -len(shifted) % LANES, n_axes + 1), origin.dtype)
+        extended[: len(shifted), :-1] = -2 * shifted
+        extended[: len(shifted), -1], extended[len(shifted) :, -1] = np.einsum("ij,ij->i", shifted, shifted), np.inf
+        table[start // LANES :][: len(extended) // LANES] = extended.reshape(-1, LANES, n_axes + 1).transpose(0, 2, 1)
+    return table
+
+
+def _search(chunk: Floats, *, origin: Floats, targets: Floats, table: Floats, k: int) -> tuple[Ints, Floats]:
+    points = chunk - origin
+    rows, keys = _lowest_keys(points, table, _likely_limits(points, targets, origin, k), k)
+    if len(short := np.flatnonzero(rows[:, -1] < 0)):
+        rows[short] = _lowest_keys(points[short], table, np.full(len(short), np.inf), k)[0]
+    # Only values that are not finite can leave a place free. It must still name a target.
+    _measure(np.ascontiguousarray(chunk, origin.dtype), targets, rows.clip(0, out=rows), keys)
     return rows, keys
 
 
-@jit
-def _keep_smallest(tile: Floats, first_row: int, keys: Floats, rows: Ints) -> None:
-    """Merge each row of the tile into that point's ascending keys."""
-    last, width = keys.shape[1] - 1, tile.shape[1]
-    least = np.empty(_RUN * (1 + keys.shape[1] // _KEYS_PER_RUN), tile.dtype)
-    for point in range(len(tile)):
-        values, own_keys, own_rows = tile[point], keys[point], rows[point]
-        limit = _first_limit(values, last, least) if first_row == 0 and width >= len(least) else own_keys[last]
-        for start in range(0, width, _RUN):
-            nearer = np.uint32(0)  # One bit for each target of the run.
-            if start + _RUN <= width:
-                for bit in range(_RUN):
-                    nearer |= np.uint32(values[np.uint64(start + bit)] < limit) << np.uint32(bit)
-            else:
-                nearer = np.uint32((1 << (width - start)) - 1)
-            while nearer:
-                rest = nearer & (nearer - np.uint32(1))
-                target = start + _BIT_POSITION[(nearer ^ rest) % np.uint32(37)]
-                nearer = rest
-                if values[target] < limit:
-                    _insert(own_keys, own_rows, last, values[target], first_row + target)
-                    limit = min(limit, own_keys[last])
+def _likely_limits(points: Floats, targets: Floats, origin: Floats, k: int) -> Floats:
+    """Return for each point a key that `k` targets are very likely below, judging by a sample of them.
 
-
-@jit
-def _first_limit(values: Floats, last: int, least: Floats) -> np.floating[Any]:
-    """Return a value that more than `last` of the values are below, and not many more.
-
-    The values are dealt into a few heaps, whose least ones are ranked. It takes no branch, unlike an insertion.
+    It spares most of the early finds, which would be pushed out again.
     """
-    n_heaps = len(least)
-    for heap in range(n_heaps):
-        least[heap] = values[heap]
-    for start in range(n_heaps, len(values) - n_heaps + 1, n_heaps):
-        dealt = values[start:]
-        for heap in range(n_heaps):
-            least[heap] = min(least[heap], dealt[heap])
-    limit = least.dtype.type(np.inf)
-    for candidate in least:
-        n_below = np.int32(0)
-        for heap in range(n_heaps):
-            n_below = np.int32(n_below + np.int32(least[heap] < candidate))
-        limit = min(limit, candidate) if n_below > last else limit
-    return limit
+    stride = max(_LEAST_STRIDE, len(targets) // _SAMPLED_TARGETS)
+    sample, rank = targets[::stride] - origin, math.ceil(k / stride + 3 * math.sqrt(k / stride))
+    if rank >= len(sample):
+        return np.full(len(points), np.inf)
+    keys = points @ (-2 * sample.T)
+    keys += np.einsum("ij,ij->i", sample, sample)
+    keys.partition(rank, axis=1)
+    return keys[:, rank]
 
 
-_BIT_POSITION = np.zeros(37, dtype=np.int64)
-_BIT_POSITION[2 ** np.arange(_RUN) % 37] = np.arange(_RUN)  # The first 36 powers of two differ modulo 37.
+def _lowest_keys(points: Floats, table: Floats, limits: Floats, k: int) -> tuple[Ints, Floats]:
+    """Return the rows and keys of each point's `k` lowest below its limit. Places that stay free have the row -1."""
+    padded = np.arange(len(points) + -len(points) % 4) % len(points)
+    keys = np.repeat(limits[padded, None].astype(table.dtype), k, axis=1)
+    rows = np.full(keys.shape, -1, dtype=np.int32)
+    _scan(points[padded], table, keys, rows, lane_table(4, table.dtype))
+    return rows[: len(points)], keys[: len(points)]
 
 
 @jit
-def _insert(keys: Floats, rows: Ints, end: int, key: float, row: int) -> None:
-    """Overwrite entry `end`, keeping the entries up to it sorted. Earlier entries stay ahead of their equals."""
+def _scan(points: Floats, table: Floats, keys: Floats, rows: Ints, found: Floats) -> None:
+    """Take the points in fours, which share each load of the targets as far as the registers can hold their sums."""
+    n_axes, last = points.shape[1], np.uint64(keys.shape[1] - 1)
+    for first in range(0, len(points), _POINTS_AT_ONCE):
+        for batch in range(len(table)):
+            at = batch * (n_axes + 1)
+            for start in range(first, min(first + _POINTS_AT_ONCE, len(points)), 4):
+                p, q, r, s = np.uint64(start), np.uint64(start + 1), np.uint64(start + 2), np.uint64(start + 3)
+                a = b = c = d = load(table, at + n_axes)
+                for axis in range(n_axes):
+                    targets = load(table, at + axis)
+                    a, b = a + targets * points[p, axis], b + targets * points[q, axis]
+                    if WIDE_REGISTERS:
+                        c, d = c + targets * points[r, axis], d + targets * points[s, axis]
+                for axis in range(0 if WIDE_REGISTERS else n_axes):
+                    targets = load(table, at + axis)
+                    c, d = c + targets * points[r, axis], d + targets * points[s, axis]
+                if not as_bits((a < keys[p, last]) | (b < keys[q, last]) | (c < keys[r, last]) | (d < keys[s, last])):
+                    continue
+                store(found, 0, a)
+                store(found, 1, b)
+                store(found, 2, c)
+                store(found, 3, d)
+                for offset in range(4):
+                    point = np.uint64(start + offset)
+                    nearer = as_bits(load(found, offset) < keys[point, last])
+                    while nearer:
+                        lane, nearer = first_lane(nearer), nearer & (nearer - np.uint64(1))
+                        if found[offset, lane] < keys[point, last]:
+                            _insert(keys, rows, point, last, found[offset, lane], batch * LANES + np.int64(lane))
+
+
+@jit
+def _keep_smallest(values: Floats, keys: Floats, columns: Ints) -> None:
+    last = keys.shape[1] - 1
+    for row in range(len(values)):
+        limit = keys[row, last]
+        for column in range(values.shape[1]):
+            if values[row, column] < limit:
+                _insert(keys, columns, row, last, values[row, column], column)
+                limit = keys[row, last]
+
+
+@jit_inline
+def _insert(keys: Floats, rows: Ints, point: int, end: int, key: float, row: int) -> None:
+    """Overwrite a point's entry `end`, keeping those up to it sorted. Earlier entries stay ahead of their equals."""
     at, one = np.uint64(end), np.uint64(1)
-    while at > 0 and keys[at - one] > key:
-        keys[at], rows[at] = keys[at - one], rows[at - one]
+    while at > 0 and keys[point, at - one] > key:
+        keys[point, at], rows[point, at] = keys[point, at - one], rows[point, at - one]
         at -= one
-    keys[at], rows[at] = key, row
+    keys[point, at], rows[point, at] = key, row
 
 
-@jit
+@jit_unordered
 def _measure(points: Floats, targets: Floats, rows: Ints, distances: Floats) -> None:
     """Take distances from differences, as those from products are not zero between copies, and sort by them."""
     for point in range(len(rows)):
         for rank in range(rows.shape[1]):
-            row, total = rows[point, rank], 0.0
+            row, total = np.uint32(rows[point, rank]), 0.0
             for axis in range(targets.shape[1]):
                 total += (points[point, axis] - targets[row, axis]) ** 2
             distances[point, rank] = np.sqrt(total)
-            _insert(distances[point], rows[point], rank, distances[point, rank], row)
+            _insert(distances, rows, point, rank, distances[point, rank], row)

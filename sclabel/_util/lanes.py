@@ -1,8 +1,8 @@
 """Vectors for kernels that do the same to many cells at once, each cell in a lane of the processor's instructions.
 
 A loop over an array's row loads and stores its running totals at every step. A value that `load` or `cast` returns
-stays in registers instead. It takes Python's arithmetic, comparisons and ``&``, with a vector of its type or a number
-on the right, and LLVM cuts it to the width that the processor has.
+stays in registers instead. It takes ``+ - * / & | >> < <= >``, with a vector of its type or a number on the right, and
+LLVM cuts it to the width that the processor has.
 
 These functions exist only inside kernels. numba's cache does not notice a change here: delete it after one.
 """
@@ -14,17 +14,20 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike, NDArray
 
 LANES = 32
 Lanes = Any
 """`LANES` floats, signed integers or flags."""
+WIDE_REGISTERS = "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features())
+"""The registers hold eight vectors of float32 with room to spare. Otherwise they hold two."""
 
 _CACHE_LINE = 64
-_ARITHMETIC = {"add": "add", "sub": "sub", "mul": "mul", "truediv": "div", "and_": "and_", "rshift": "ashr"}
-_COMPARISONS = {"lt": "<", "le": "<=", "gt": ">", "eq": "=="}
+_ARITHMETIC = {name: name for name in ("add", "sub", "mul", "and_", "or_")} | {"truediv": "div", "rshift": "ashr"}
+_COMPARISONS = {"lt": "<", "le": "<=", "gt": ">"}
 
 
 def lane_table(n_rows: int, dtype: DTypeLike) -> NDArray[Any]:
@@ -128,6 +131,16 @@ def first_lane(_: Any, bits: Any) -> Any:
         return builder.cttz(values[0], cgutils.false_bit)
 
     return types.uint64(types.uint64), build
+
+
+@_operation
+def count_lanes(_: Any, bits: Any) -> Any:
+    """Return how many of some `as_bits` are set."""
+
+    def build(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        return builder.ctpop(values[0])
+
+    return types.int64(types.uint64), build
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:

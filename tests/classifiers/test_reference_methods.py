@@ -91,7 +91,8 @@ def test_seurat_equals_r(pbmc, reduction):
 
     zeros = np.zeros(350, dtype=int)
     state = method.fit(Reference(Cells.of(pbmc.reference.X), zeros, ("any",), zeros, False), np.random.default_rng(0))
-    ours = set(zip(*method.find_anchors(state, Cells.of(pbmc.query.X))[2], strict=True))
+    query = Cells.of(pbmc.query.X)
+    ours = set(zip(*method.find_anchors(state, query, method.project(state, query)[0])[2], strict=True))
     theirs = set(map(tuple, R[f"{reduction}_anchors"]))
     assert len(ours & theirs) >= 0.99 * len(ours | theirs)
 

@@ -32,3 +32,9 @@ def test_smallest_is_a_stable_sort_cut_short(k):
     columns, kept = smallest(values, k)
     np.testing.assert_array_equal(columns, np.argsort(values, axis=1, kind="stable")[:, :k])
     np.testing.assert_array_equal(kept, np.sort(values, axis=1)[:, :k])
+
+
+def test_finds_them_where_the_sampled_targets_are_nearer_than_the_rest():
+    rng = np.random.default_rng(0)
+    targets = rng.normal(size=(800, 4)) + 10 * (np.arange(800) % 16 > 0)[:, None]
+    check_against_all_distances(rng.normal(size=(50, 4)), targets, 30)

@@ -9,11 +9,11 @@ from scipy.sparse import csr_array
 from sclabel._kernels.neighbors import nearest
 from sclabel._matrix.cells import Cells
 from sclabel._util.jit import jit
+from sclabel._util.lanes import LANES, as_bits, as_lanes, count_lanes, load
 from sclabel._util.typing import Floats, Ints
 
 _FILTER_GENES = 200
 _FILTER_GENES_PER_END = 50
-_FILTER_ROWS = 512
 _EQUAL_DISTANCE = 1e-9
 """Squared distances between unit vectors that are closer than this differ by rounding alone."""
 _SCORE_QUANTILES = 0.01, 0.9
@@ -77,8 +77,9 @@ def filter_anchors(anchors: Anchors, reference: csr_array, query: Cells, loading
     profiles = _unit(reference[cells][:, genes].toarray().astype(np.float64))
     own = _unit(query.take(partners).dense().astype(np.float64))[partner_of]
     closeness = np.einsum("ij,ij->i", profiles[cell_of] - own / 2, own)
-    count = functools.partial(_count_closer, profiles, cell_of, closeness + _EQUAL_DISTANCE)
-    kept = query.sum(count, max_rows=_FILTER_ROWS) < k
+    firsts = np.searchsorted(cell_of, np.arange(len(cells) + 1))
+    count = functools.partial(_count_closer, csr_array(profiles), firsts, closeness + _EQUAL_DISTANCE)
+    kept = query.sum(count) < k
     return Anchors(anchors.reference[kept], anchors.query[kept])
 
 
@@ -136,21 +137,31 @@ def _top_genes(loadings: Floats) -> Ints:
     return genes
 
 
-def _count_closer(profiles: Floats, profile_of: Ints, limits: Floats, block: csr_array) -> Ints:
-    """Count, for each anchor, the cells that are closer to its reference cell than its own query cell is."""
+def _count_closer(profiles: csr_array, firsts: Ints, limits: Floats, block: csr_array) -> Ints:
+    """Count, for each anchor, the cells that are closer to its reference cell than its own query cell is.
+
+    A reference cell's anchors begin at its entry in `firsts`.
+    """
     cells = _unit(block.toarray().astype(np.float64))
-    counts = np.zeros(len(limits), dtype=np.int64)
-    _count_above(profiles @ cells.T, np.einsum("ij,ij->i", cells, cells) / 2, profile_of, limits, counts)
+    arrays = profiles.data, profiles.indices.astype(np.uint32), profiles.indptr.astype(np.uint64)
+    counts, start = np.zeros(len(limits), dtype=np.int64), -np.einsum("ij,ij->i", cells, cells) / 2
+    for at in range(0, len(cells), LANES):
+        offsets = np.full(LANES, -np.inf)
+        offsets[: len(cells) - at] = start[at : at + LANES]
+        _count_above(as_lanes(cells[at : at + LANES], np.float64), offsets, *arrays, firsts, limits, counts)
     return counts
 
 
 @jit
-def _count_above(products: Floats, half_squares: Floats, rows: Ints, limits: Floats, counts: Ints) -> None:
-    for anchor in range(len(rows)):
-        row, limit, count = products[rows[anchor]], limits[anchor], 0
-        for cell in range(len(row)):
-            count += row[cell] - half_squares[cell] > limit
-        counts[anchor] = count
+def _count_above(
+    cells: Floats, offsets: Floats, data: Floats, genes: Ints, indptr: Ints, firsts: Ints, limits: Floats, counts: Ints
+) -> None:
+    for profile in range(len(firsts) - 1):
+        closeness = load(offsets, 0)
+        for at in range(indptr[profile], indptr[profile + 1]):
+            closeness += load(cells, genes[at]) * data[at]
+        for anchor in range(np.uint64(firsts[profile]), np.uint64(firsts[profile + 1])):
+            counts[anchor] += count_lanes(as_bits(closeness > limits[anchor]))
 
 
 @jit

@@ -20,7 +20,7 @@ from sclabel._util.options import check_choice, check_count, check_range
 from sclabel._util.typing import Bools, Floats, Ints
 
 _CLIP = 10.0
-_VOTING_CELLS = 2048
+_VOTING_CELLS = 8192
 _ANCHORS_PER_VOTER = 10
 """Where anchors are few, a tenth of them vote on each cell. All of them would give every cell the commonest type."""
 
@@ -113,12 +113,12 @@ class Seurat(Classifier):
 
     def predict(self, state: State, query: Cells, rng: np.random.Generator) -> Calls:
         """Map the cells that have any of the genes; the others get no label."""
-        filled = np.flatnonzero(query.stack(_row_lengths))
+        projected, filled = self.project(state, query)
         scores = np.zeros((query.n_cells, state["labels"].max() + 1), dtype=np.float32)
         novelty = np.full(query.n_cells, np.sqrt(2), dtype=np.float32)  # The distance between unrelated cells.
         n_anchors = np.zeros(query.n_cells, dtype=np.int32)
         if len(filled):
-            scores[filled], novelty[filled], n_anchors[filled] = self._map(state, query.take(filled))
+            scores[filled], novelty[filled], n_anchors[filled] = self._map(state, query.take(filled), projected)
         confidence = scores.max(axis=1)
         return Calls(
             scores=scores,
@@ -130,10 +130,16 @@ class Seurat(Classifier):
             details={"n_anchors": n_anchors},
         )
 
-    def find_anchors(self, state: State, query: Cells) -> tuple[Floats, Neighbourhoods, Anchors]:
+    def project(self, state: State, query: Cells) -> tuple[Floats, Ints]:
+        """Return the places on the reference's axes of the cells that have any of the genes, and which those are."""
+        scaling = z_scaling(Cells.of(unpack("values", state), n_threads=query.n_threads), _CLIP)
+        places, is_filled = query.stack(functools.partial(_project, scaling, state["axes"]))
+        return places[is_filled], np.flatnonzero(is_filled)
+
+    def find_anchors(self, state: State, query: Cells, projected: Floats) -> tuple[Floats, Neighbourhoods, Anchors]:
         """Return the query's embedding, the neighbourhoods in it, and the anchors that pass the filter."""
         values = unpack("values", state)
-        reference, own, genes, loadings = self._embed(state, values, query)
+        reference, own, genes, loadings = self._embed(state, values, query, projected)
         near = Neighbourhoods.of(reference, own, max(self.k_anchor, self.k_score), query.n_threads)
         anchors = near.mutual(self.k_anchor)
         if self.k_filter is None or min(len(reference), len(own)) < self.k_filter or loadings.size == 0:
@@ -147,9 +153,9 @@ class Seurat(Classifier):
         )
         return own, near, anchors
 
-    def _map(self, state: State, query: Cells) -> tuple[Floats, Floats, Ints]:
+    def _map(self, state: State, query: Cells, projected: Floats) -> tuple[Floats, Floats, Ints]:
         """Return each cell's votes, its distance from the reference, and its number of anchors."""
-        embedding, near, anchors = self.find_anchors(state, query)
+        embedding, near, anchors = self.find_anchors(state, query, projected)
         n_voters, n_dims = self.k_weight, embedding.shape[1]
         if anchors.n_cells < self.k_weight:
             n_voters = min(self.k_weight, max(self.k_anchor, len(anchors.query) // _ANCHORS_PER_VOTER))
@@ -160,7 +166,7 @@ class Seurat(Classifier):
         if n_dims < self.n_dims:
             notify(f"Seurat uses {n_dims} dimensions, not {self.n_dims}, as the reference has no more.")
         voter = AnchorVoter.of(anchors, near.score(anchors, self.k_score), state["labels"], embedding, n_voters)
-        chunks = np.array_split(embedding, -(-len(embedding) // _VOTING_CELLS))
+        chunks = np.array_split(embedding, query.n_threads * -(-len(embedding) // (query.n_threads * _VOTING_CELLS)))
         votes = np.concatenate(list(query.parallel_map(voter.vote, chunks, "Weighing anchors")))
         distances = nearest(near.query, near.reference, self.k_anchor, query.n_threads)[1].mean(axis=1)
         return votes, distances, np.bincount(anchors.query, minlength=query.n_cells)
@@ -174,7 +180,7 @@ class Seurat(Classifier):
             )
         return {"genes": genes, "labels": labels, "axes": axes, **pack("values", values)}
 
-    def _embed(self, state: State, values: csr_array, query: Cells) -> _Embedding:
+    def _embed(self, state: State, values: csr_array, query: Cells, projected: Floats) -> _Embedding:
         reference = Cells.of(values, n_threads=query.n_threads)
         scaling, axes = z_scaling(reference, _CLIP), state["axes"]
         if self.reduction == "cca":
@@ -187,7 +193,7 @@ class Seurat(Classifier):
                 f"and {len(genes):,}. Seurat projects the query on the reference's principal axes instead."
             )
         genes = np.flatnonzero(scaling.factor)
-        return _Embedding(project(reference, scaling, axes), project(query, scaling, axes), genes, axes[genes])
+        return _Embedding(project(reference, scaling, axes), projected, genes, axes[genes])
 
 
 def _correlate(values: csr_array, scaling: Scaling, query: Cells, own: Scaling, genes: Ints, n_dims: int) -> _Embedding:
@@ -213,5 +219,5 @@ def _loadings(scaling: Scaling, block: csr_array, coordinates: Floats) -> Floats
     return replace(scaling, standardise_cells=False).apply(block).transposed_times(coordinates)
 
 
-def _row_lengths(block: csr_array) -> Ints:
-    return np.diff(block.indptr)
+def _project(scaling: Scaling, axes: Floats, block: csr_array) -> tuple[Floats, Bools]:
+    return scaling.apply(block).times(axes).astype(np.float32), np.diff(block.indptr) > 0
