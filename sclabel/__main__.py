@@ -1,8 +1,6 @@
 """``python -m sclabel``."""
 
-import sys
-
-from sclabel._cli import main
+from sclabel._cli import run_program
 
 if __name__ == "__main__":
-    sys.exit(main())
+    run_program()

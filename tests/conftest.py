@@ -2,8 +2,15 @@ import matplotlib
 import pytest
 
 import sclabel as sl
+from sclabel._matrix import storage
 
 matplotlib.use("Agg")
+
+
+@pytest.fixture(autouse=True)
+def _stream_small_files(monkeypatch):
+    """The tests' files stand for large ones."""
+    monkeypatch.setattr(storage, "LOADED_VALUES", 0)
 
 
 @pytest.fixture(scope="session")

@@ -1,13 +1,26 @@
 """The command line: thin calls of the library. Nothing heavy is imported until the arguments are parsed."""
 
+import gc
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import NoReturn
 
 from sclabel._cli.parser import build_parser
 
 _INTERRUPTED = 130
+_OBJECTS_PER_COLLECTION = 200_000
+
+
+def run_program() -> NoReturn:
+    """Run the command line as a process of its own."""
+    # Importing the scientific stack makes half a million objects and no garbage. Searching them for cycles, as
+    # they are made and again at exit, would take a fifth of a short command's time.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -15,6 +15,8 @@ Matrix = Any
 
 _SMALL = 2**22
 """A dense matrix of so few values, such as cluster means, is compressed once rather than in every pass."""
+LOADED_VALUES = 2**24
+"""A sparse matrix on disk with so few values, 130 MB, is read and unpacked once rather than in every pass."""
 _WORTH_SKIPPING = 16
 """On disk, rows are fetched one by one only if fewer than one in this many is wanted."""
 _LONG_RUN = 8
@@ -45,6 +47,8 @@ def by_rows(matrix: Matrix, n_threads: int = 1) -> Matrix:
         return matrix.rechunk({1: -1})
     if isinstance(matrix, np.ndarray) and matrix.size <= _SMALL and matrix.dtype in (np.float32, np.float64):
         return sparse.csr_array(tuple(_read_dense(matrix, matrix.dtype.type)), shape=matrix.shape)
+    if hasattr(matrix, "group") and matrix.group["data"].shape[0] <= LOADED_VALUES:
+        matrix = matrix.to_memory()
     if getattr(matrix, "format", "csr") == "csr":
         return matrix
     if not is_in_memory(matrix):  # Every block of rows would read all of a CSC file.

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -35,8 +36,10 @@ class _OptionalCache(FunctionCache):  # type: ignore[misc]
     """numba's cache, but a full or failing disk costs only the time to compile again."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # numba's own method first imports its whole compiler, which takes 0.3 s. Compiled code needs just the runtime.
+        rtsys.initialize(target_context)
         with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):
-            return super().load_overload(sig, target_context)
+            return self._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, data: Any) -> None:
         try:

@@ -77,7 +77,7 @@ def _is_per_thread(library: Any) -> bool:
 
 
 def _libraries() -> list[Any]:
-    import scipy.linalg  # noqa: F401  Loads scipy's own BLAS, so that it is found.
+    import scipy.special  # noqa: F401  Loads scipy's own BLAS, so that it is found, sooner than scipy.linalg does.
 
     return _search(len(sys.modules))
 

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import sys
 
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -34,7 +35,11 @@ CALLS = {
 @pytest.fixture(scope="module")
 def client():
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(**options, scheduler_kwargs={"dashboard": False}) as cluster, Client(cluster) as client:
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "5s"}),  # How long a worker waits for a dead one.
+        LocalCluster(**options, scheduler_kwargs={"dashboard": False}) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
