@@ -1,10 +1,22 @@
+import gc
+
 import matplotlib
 import pytest
+from threadpoolctl import threadpool_limits
 
 import sclabel as sl
 from sclabel._matrix import storage
 
 matplotlib.use("Agg")
+
+
+def pytest_configure():
+    gc.set_threshold(100_000)  # Imports make many objects and no garbage.
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    threadpool_limits(1, "blas")  # The tests run side by side, and BLAS's idle threads would spin on the others' cores.
 
 
 @pytest.fixture(autouse=True)

@@ -63,8 +63,15 @@ def test_failed_call_writes_nothing(method, query):
     assert (list(query.obs), dict(query.obsm), dict(query.uns)) == (["cell_type", "cluster", "donor"], {}, {})
 
 
-def test_second_run_leaves_nothing_stale(method, query):
+@pytest.fixture(scope="module")
+def with_other_result():
+    query = synthetic.counts()
     sl.tl.gsea(query, {"other": synthetic.GENES[:5], "types": synthetic.GENES[5:50]}, key_added="result")
+    return query
+
+
+def test_second_run_leaves_nothing_stale(method, with_other_result):
+    query = with_other_result.copy()
     method.run(query)
     method.assert_same_result(query)
     assert set(query.obsm) == set(method.clean().obsm)

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from sclabel._kernels.group_stats import group_means
+from sclabel._kernels.group_stats import count_detections, group_means
 from sclabel._matrix import cells as cells_module
-from sclabel._matrix import source
+from sclabel._matrix import source, storage
 from sclabel._matrix.cells import Cells
-from sclabel._matrix.storage import evenly_spaced_runs, read_rows
+from sclabel._matrix.convert import take_columns
+from sclabel._matrix.storage import by_rows, evenly_spaced_runs, is_in_memory, read_rows
 
 
 def ragged(dtype):
@@ -43,3 +44,21 @@ def test_sums_are_the_same_on_one_thread_or_on_several(small_total, monkeypatch)
     cells = Cells.of(counts, n_threads=3)
     np.testing.assert_allclose(group_means(cells, groups, 3), [counts[at::3].mean(axis=0) for at in range(3)])
     np.testing.assert_array_equal(cells.detected()[:, 1], np.count_nonzero(counts, axis=1))
+
+
+@pytest.mark.parametrize("spare", [0, -1])
+def test_only_a_small_file_is_loaded(spare, tmp_path, monkeypatch):
+    counts = ragged(np.float32)
+    monkeypatch.setattr(storage, "LOADED_VALUES", np.count_nonzero(counts) + spare)
+    with h5py.File(tmp_path / "counts.h5", "w") as file:
+        ad.io.write_elem(file, "X", sparse.csr_array(counts))
+        matrix = by_rows(ad.io.sparse_dataset(file["X"]))
+        assert is_in_memory(matrix) == (spare == 0)
+        np.testing.assert_array_equal(matrix[:].toarray(), counts)
+
+
+def test_columns_and_detections_of_a_block():
+    counts, genes, weights = ragged(np.float32), np.array([30, 0, 5, 17]), np.linspace(0, 1, 5000)
+    np.testing.assert_array_equal(take_columns(sparse.csr_array(counts), genes).toarray(), counts[:, genes])
+    np.testing.assert_array_equal(count_detections(sparse.csr_array(counts)), (counts > 0).sum(axis=0))
+    np.testing.assert_allclose(count_detections(sparse.csr_array(counts), weights), weights @ (counts > 0))

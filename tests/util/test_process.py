@@ -2,6 +2,7 @@
 
 import errno
 import importlib.util
+import subprocess
 import sys
 import threading
 import tracemalloc
@@ -21,6 +22,7 @@ import sclabel as sl
 from sclabel._classifiers.registry import CLASSIFIERS
 from sclabel._classifiers.spec import Reference
 from sclabel._matrix.cells import Cells
+from sclabel._matrix.convert import take_columns
 from sclabel._util import memory, threads
 from sclabel._workflows import classify
 
@@ -200,3 +202,12 @@ def test_kernel_runs_when_its_cache_is_full_or_damaged(tmp_path, monkeypatch):
     assert (cached(1), sum(cached.stats.cache_hits.values())) == (30, 1)
     next(tmp_path.rglob("*.nbi")).write_bytes(b"")
     assert kernel()(1) == 30
+
+
+def test_a_later_process_runs_cached_kernels_without_the_compiler():
+    script = (
+        "import sys, numpy, scipy.sparse; from sclabel._matrix.convert import take_columns;"
+        "print(take_columns(scipy.sparse.csr_array(numpy.eye(3)), [2]).sum(), 'numba.np.linalg' in sys.modules)"
+    )
+    take_columns(sparse.csr_array(np.eye(3)), [2])
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "1.0 False\n"
