@@ -40,8 +40,10 @@ def test_tied_genes_are_one_step_and_the_null_is_that_of_every_set(size):
 def test_without_ties_the_score_is_that_of_the_common_walk():
     rng = np.random.default_rng(0)
     values, members = rng.normal(size=(3, 200)), csr_array(rng.random((20, 200)) < 0.1)
-    positions = (-values).argsort(axis=1).argsort(axis=1) + 1
-    expected = farther_extreme(*walk_extremes(positions, abs(values), members, 200))
+    order, positions = (-values).argsort(axis=1), np.tile(np.arange(1, 201), (3, 1))
+    expected = farther_extreme(
+        *walk_extremes(order, positions, np.take_along_axis(abs(values), order, 1), members, 200)
+    )
     np.testing.assert_allclose(enrichment(values, abs(values), members, 10, 0.0, 1)[0], expected, atol=1e-12)
 
 

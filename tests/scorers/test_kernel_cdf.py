@@ -61,7 +61,9 @@ def test_positions_equal_a_stable_sort_of_the_filled_rows():
     block = sparse.csr_array((values[stored], np.nonzero(stored)), shape=values.shape)
     wanted = rng.permutation(80)[:50]
     expected = stats.rankdata(-np.where(stored, values, defaults), "ordinal", axis=1)
-    np.testing.assert_array_equal(GeneOrder(defaults).positions(block, wanted), expected[:, wanted])
+    order, positions = GeneOrder(defaults, wanted).ranked(block)
+    np.testing.assert_array_equal(order, np.argsort(expected[:, wanted], axis=1))
+    np.testing.assert_array_equal(positions, np.sort(expected[:, wanted], axis=1))
 
 
 @pytest.mark.parametrize("width", [1, 1e-6])

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csc_array, csr_array, get_index_dtype
 
 from sclabel._kernels.ranks import Levels, row_levels
 from sclabel._matrix.cells import Cells
@@ -28,7 +28,8 @@ _TASK_VALUES = 2**16
 """Nonzero values in one thread's task: its temporary arrays stay in the processor's cache."""
 _MIN_TASK_GENES = 8
 """A task's work space grows with the number of cells, so a few genes share it however many values they have."""
-_COUNTED_RUNS = 64
+_COUNTED_RUNS = 32
+"""The genes are counted in so many runs, each with a table of its own that the threads can replace."""
 _TABLE = "The table of each gene's distinct values", "Use groupby=, or fewer cells."
 
 
@@ -49,10 +50,10 @@ def gather_levels(
 
     def run_pass(some: Ints) -> Iterator[R]:
         require_memory(28 * n_stored[some].sum(), *_TABLE)
-        rows_of = _by_gene(cells.select(some).map(csr_array.tocsc), n_stored[some])
+        by_gene = _by_gene(cells.select(some).map(csr_array.tocsc), n_stored[some])
 
         def run(span: slice) -> R:
-            rows = rows_of(span)
+            rows = by_gene[span]
             return function(rows, row_levels(rows, with_zeros=with_zeros))
 
         spans = _spans(n_stored[some], max(_TASK_VALUES, _MIN_TASK_GENES * cells.n_cells))
@@ -91,10 +92,9 @@ def _count_batch(cells: Cells, spans: list[slice], tables: dict[int, _Counts]) -
     """Add some cells to the table of each span of genes, and return each gene's number of values in them."""
     blocks = list(cells.map(csr_array.tocsc))
     n_stored = np.sum([np.diff(block.indptr) for block in blocks], axis=0)
-    rows_of = _by_gene((blocks.pop() for _ in range(len(blocks))), n_stored)
 
     def count(span: slice) -> _Counts:
-        rows = rows_of(span)
+        rows = _by_gene(blocks, n_stored[span], span.start)
         values, counts, indptr, _, _ = row_levels(rows, with_zeros=False)
         earlier = tables.get(span.start, _Counts(rows.data[:0], counts[:0], np.zeros_like(indptr)))
         return _merged(earlier, _Counts(values, counts, indptr))
@@ -114,22 +114,16 @@ def _spans(sizes: Ints, budget: int) -> list[slice]:
     return [slice(*ends) for ends in itertools.pairwise([*cuts, len(sizes)])]
 
 
-def _by_gene(blocks: Iterable[csc_array], n_stored: Ints) -> Callable[[slice], csr_array]:
-    """Join blocks of cells, and return a function that gives a span of their genes x cells."""
-    indptr = np.append(0, n_stored.cumsum())
+def _by_gene(blocks: Iterable[csc_array], n_stored: Ints, first: int = 0) -> csr_array:
+    """Join blocks of cells as genes x cells, for the genes from `first` that have an entry in `n_stored`."""
+    indptr = np.append(0, n_stored.cumsum()).astype(get_index_dtype(maxval=n_stored.sum()))
     data, rows = np.empty(0), np.empty(indptr[-1], np.int32)
     free, n_cells = indptr[:-1].copy(), 0
     for block in blocks:
         data = np.empty(len(rows), block.dtype) if n_cells == 0 else data
-        _append(block.data, block.indices, block.indptr, n_cells, free, data, rows)
+        _append(block.data, block.indices, block.indptr[first:], n_cells, free, data, rows)
         n_cells += block.shape[0]
-
-    def rows_of(span: slice) -> csr_array:
-        ends = indptr[span.start : span.stop + 1]
-        entries, starts = slice(ends[0], ends[-1]), (ends - ends[0]).astype(np.int32)
-        return csr_array((data[entries], rows[entries], starts), (len(ends) - 1, n_cells))
-
-    return rows_of
+    return csr_array((data, rows, indptr), (len(n_stored), n_cells))
 
 
 def _merged(left: _Counts, right: _Counts) -> _Counts:

@@ -69,11 +69,11 @@ class GSVA(RowScorer):
         """Rank once: the genes' places do not depend on the sets."""
         ranking, _ = self._fit(rows, sets)
         varying = ranking.tables.genes
-        positions, weights = rows.stack(functools.partial(self._place, ranking))
+        placed = rows.stack(functools.partial(self._place, ranking))
 
         def score_all(replicates: Replicates, rng: np.random.Generator) -> Floats:
             members = replicates.stacked().members(rows.n_genes)[:, varying[ranking.listed]]
-            return replicates.unstack(self._enrichment(positions, weights, members.tocsc(), len(varying)))
+            return replicates.unstack(self._enrichment(*placed, members.tocsc(), len(varying)))
 
         return score_all
 
@@ -89,7 +89,7 @@ class GSVA(RowScorer):
         else:
             at_zero = tables.look_up(np.arange(n_varying), np.zeros(n_varying))
         listed = np.searchsorted(tables.genes, columns[varies])
-        return _Ranking(tables, GeneOrder(at_zero), listed), members[:, varies]
+        return _Ranking(tables, GeneOrder(at_zero, listed), listed), members[:, varies]
 
     def _check(self, rows: Cells, n_varying: int, constant_markers: Ints) -> None:
         where = "where they are not zero" if self.sparse else "between rows"
@@ -115,22 +115,22 @@ class GSVA(RowScorer):
             shares = kernel_cdf.empirical_cdf(levels)
         return shares if self.sparse else kernel_cdf.log_odds(shares), varies
 
-    def _place(self, ranking: _Ranking, block: csr_array) -> tuple[Ints, Floats]:
-        """Return rows x listed genes: their positions, and their weights in the walk."""
+    def _place(self, ranking: _Ranking, block: csr_array) -> tuple[Ints, Ints, Floats]:
+        """Return rows x listed genes, from the top: the genes, their positions, and their weights in the walk."""
         if len(ranking.tables.genes) < block.shape[1]:
             block = take_columns(block, ranking.tables.genes)
         statistics = ranking.tables.look_up(block.indices, block.data)
         block = csr_array((statistics, block.indices, block.indptr), block.shape)
-        positions = ranking.order.positions(block, ranking.listed)
+        order, positions = ranking.order.ranked(block)
         n_genes = block.shape[1]
         if not self.sparse:
-            return positions, (abs(n_genes / 2 + 1 - np.arange(n_genes + 1)) ** self.tau)[positions]
+            return order, positions, (abs(n_genes / 2 + 1 - np.arange(n_genes + 1)) ** self.tau).take(positions)
         n_stored = np.diff(block.indptr)[:, None]
         distances = np.where(positions <= n_stored, (n_stored + 3) / 2 - positions, (n_stored - 1) / 2)
-        return positions, abs(np.where(n_stored < n_genes, distances, n_genes / 2 + 1 - positions)) ** self.tau
+        return order, positions, abs(np.where(n_stored < n_genes, distances, n_genes / 2 + 1 - positions)) ** self.tau
 
-    def _enrichment(self, positions: Ints, weights: Floats, members: csc_array, n_genes: int) -> Floats:
-        high, low = walk_extremes(positions, weights, members, n_genes)
+    def _enrichment(self, order: Ints, positions: Ints, weights: Floats, members: csc_array, n_genes: int) -> Floats:
+        high, low = walk_extremes(order, positions, weights, members, n_genes)
         if not self.max_diff:
             return farther_extreme(high, low)
         return high - low if self.abs_ranking else high + low

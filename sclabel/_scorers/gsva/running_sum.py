@@ -1,4 +1,4 @@
-"""The Kolmogorov-Smirnov walk of GSEA and GSVA, evaluated only where it can turn: at a set's genes."""
+"""The Kolmogorov-Smirnov walk of GSVA, evaluated only where it can turn: at a set's genes."""
 
 import numpy as np
 from scipy.sparse import csc_array, csr_array
@@ -8,7 +8,7 @@ from sclabel._util.typing import Floats, Ints
 
 
 def walk_extremes(
-    positions: Ints, weights: Floats, members: csr_array | csc_array, n_genes: int
+    order: Ints, positions: Ints, weights: Floats, members: csr_array | csc_array, n_genes: int
 ) -> tuple[Floats, Floats]:
     """Return the highest (at least 0) and lowest (at most 0) point of each walk, both rows x sets.
 
@@ -17,32 +17,29 @@ def walk_extremes(
 
     Parameters
     ----------
+    order
+        Each row's listed genes, from the top. Genes in no set may be left out.
     positions
-        Rows x listed genes: distinct places in the row's list, from 1 at the top. Genes in no set may be left out.
+        Their distinct places in the row's list, from 1.
     weights
-        Rows x listed genes, none below 0.
+        Their weights, none below 0.
     members
         Sets x listed genes. Only its pattern is read. Pass CSC to spare a conversion in each call.
     n_genes
         The length of the whole list.
     """
-    by_gene = members.tocsc()
-    n_sets = members.shape[0]
-    pattern = csc_array((np.ones(by_gene.nnz), by_gene.indices, by_gene.indptr), shape=by_gene.shape)
-    sizes = np.bincount(by_gene.indices, minlength=n_sets)
+    by_gene, (n_sets, n_listed) = members.tocsc(), members.shape
     high, low = np.empty((2, len(positions), n_sets))
-    positions = np.ascontiguousarray(positions, dtype=np.int32)
     _walk(
-        _in_order(
-            positions, np.zeros(n_genes + 1, np.uint32), np.empty((len(positions), members.shape[1] + 1), np.uint32)
-        ),
-        positions,
+        np.ascontiguousarray(order, dtype=np.uint32),
+        np.ascontiguousarray(positions, dtype=np.uint32),
         np.ascontiguousarray(weights, dtype=np.float64),
         by_gene.indptr.astype(np.uint64),
         by_gene.indices.astype(np.uint32),
-        sizes.astype(np.float64),
-        np.ascontiguousarray((pattern @ weights.T).T),
+        np.repeat(np.arange(n_listed, dtype=np.uint32), np.diff(by_gene.indptr)),
+        np.bincount(by_gene.indices, minlength=n_sets).astype(np.float64),
         n_genes,
+        np.empty(n_listed),
         np.empty((n_sets, 8)),
         high,
         low,
@@ -60,29 +57,16 @@ _TOTAL, _MISSES, _FLOOR, _RISEN, _HITS, _HIGH, _LOW = range(7)
 
 
 @jit
-def _in_order(positions: Ints, gene_at: Ints, order: Ints) -> Ints:
-    """List each row's genes from the top. Positions are distinct, so this needs no sort, only a spare last column."""
-    for row in range(len(positions)):
-        for gene in range(positions.shape[1]):
-            gene_at[np.uint32(positions[row, gene])] = gene + 1
-        n_listed = np.uint64(0)
-        for position in range(len(gene_at)):
-            order[row, n_listed] = gene_at[position] - 1
-            n_listed += np.uint64(gene_at[position] != 0)
-            gene_at[position] = 0
-    return order
-
-
-@jit
 def _walk(
     order: Ints,
     positions: Ints,
     weights: Floats,
     indptr: Ints,
     sets: Ints,
+    genes: Ints,
     sizes: Floats,
-    totals: Floats,
     n_genes: int,
+    weight_of: Floats,
     state: Floats,
     high: Floats,
     low: Floats,
@@ -95,20 +79,25 @@ def _walk(
         for s in range(len(sizes)):
             for column in range(state.shape[1]):
                 state[s, column] = 0.0
-            state[s, _TOTAL], state[s, _MISSES] = totals[row, s], n_genes - sizes[s]
+        for step in range(order.shape[1]):
+            weight_of[order[row, step]] = weights[row, step]
+        for at in range(len(sets)):
+            state[sets[at], _TOTAL] += weight_of[genes[at]]
+        for s in range(len(sizes)):
+            state[s, _MISSES] = n_genes - sizes[s]
             if state[s, _TOTAL] == 0:
                 state[s, _TOTAL], state[s, _FLOOR] = sizes[s], 1.0
-        for gene in order[row, :-1]:
-            weight, above = weights[row, gene], positions[row, gene] - 1.0
-            for at in range(indptr[gene], indptr[gene + 1]):
+        for step in range(order.shape[1]):
+            gene, weight, above = order[row, step], weights[row, step], positions[row, step] - 1.0
+            for at in range(indptr[gene], indptr[gene + np.uint32(1)]):
                 hit = sets[at]
-                fallen = (above - state[hit, _HITS]) * state[hit, _TOTAL]
-                before = state[hit, _RISEN] * state[hit, _MISSES] - fallen
-                state[hit, _RISEN] += weight + state[hit, _FLOOR]
-                after = state[hit, _RISEN] * state[hit, _MISSES] - fallen
-                state[hit, _HITS] += 1.0
-                state[hit, _LOW] = before if before < state[hit, _LOW] else state[hit, _LOW]
-                state[hit, _HIGH] = after if after > state[hit, _HIGH] else state[hit, _HIGH]
+                hits, risen, misses = state[hit, _HITS], state[hit, _RISEN], state[hit, _MISSES]
+                lowest, highest = state[hit, _LOW], state[hit, _HIGH]
+                fallen, raised = (above - hits) * state[hit, _TOTAL], risen + (weight + state[hit, _FLOOR])
+                before, after = risen * misses - fallen, raised * misses - fallen
+                state[hit, _RISEN], state[hit, _HITS] = raised, hits + 1.0
+                state[hit, _LOW] = before if before < lowest else lowest
+                state[hit, _HIGH] = after if after > highest else highest
         for s in range(len(sizes)):
             unit = state[s, _TOTAL] * state[s, _MISSES]
             high[row, s], low[row, s] = state[s, _HIGH] / unit, state[s, _LOW] / unit
