@@ -84,10 +84,4 @@ def without_empty(calls: Calls, cells: Cells) -> Calls:
 def in_rows(parts: Sequence[tuple[Ints, Calls]], n_rows: int) -> Calls:
     """Put each part's calls in its ascending rows. Other rows score 0 and have no best type; earlier parts win."""
     rows, calls = parts[0]
-    if len(rows) == n_rows:
-        return calls
-    joined = Calls.concatenate([*(calls for _, calls in parts), calls.blank()])
-    taken, first = np.unique(np.concatenate([rows for rows, _ in parts]), return_index=True)
-    positions = np.full(n_rows, len(joined.best) - 1)
-    positions[taken] = first
-    return joined.take(positions)
+    return calls if len(rows) == n_rows else Calls.placed(parts, n_rows)

@@ -1,6 +1,6 @@
 """What every method returns: one call per row, as plain arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -81,6 +81,20 @@ class Calls:
         looked = any(part.doublet is not None for part in parts)
         doublet = np.concatenate([part._pairs for part in parts]) if looked else None
         return Calls(**arrays, details=details, doublet=doublet)
+
+    @staticmethod
+    def placed(parts: Sequence[tuple[Ints, "Calls"]], n_rows: int) -> "Calls":
+        """Return each part's calls in its rows, with no copy in between. Other rows are `blank`; earlier parts win."""
+        blank = Calls.concatenate([parts[0][1].blank(), *(calls.take(np.arange(0)) for _, calls in parts)])
+        whole = blank.take(np.zeros(n_rows, np.intp))
+        for rows, calls in reversed(parts):
+            for name in _PER_ROW:
+                getattr(whole, name)[rows] = getattr(calls, name)
+            for name, values in whole.details.items():
+                values[rows] = calls.details[name]
+            if whole.doublet is not None:
+                whole.doublet[rows] = calls._pairs
+        return whole
 
 
 _PER_ROW = ("scores", "best", "confidence", "novelty", "ambiguous", "novel")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import NO_TYPE, Calls
@@ -68,8 +68,9 @@ def candidates_by_row(calls: Calls) -> Ints:
 def candidates_by_type(calls: Calls) -> Ints:
     """Return sets x 2: each set that is some rows' best, and the other set with the highest mean score in them."""
     rows = np.flatnonzero(calls.best != NO_TYPE)
-    called, places = np.unique(calls.best[rows], return_inverse=True)
-    members = csr_array((np.ones(len(rows), calls.scores.dtype), (places, rows)), shape=(len(called), len(calls.best)))
+    called = np.flatnonzero(np.bincount(calls.best[rows]))
+    entries = np.ones(len(rows), calls.scores.dtype), np.searchsorted(called, calls.best[rows])
+    members = csc_array((*entries, np.append(0, np.cumsum(calls.best != NO_TYPE))), (len(called), len(calls.best)))
     candidates = np.full((calls.scores.shape[1], 2), NO_TYPE)
     candidates[called] = _with_runner_up(called, members @ calls.scores)
     return candidates

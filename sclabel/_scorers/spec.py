@@ -155,7 +155,10 @@ BlockScorer = Callable[[csr_array], tuple[NDArray[Any], ...]]
 
 @dataclass(frozen=True, kw_only=True)
 class RowScorer(Scorer):
-    """A method that scores block after block, so that one pass can both score and call the rows."""
+    """A method that scores block after block, so that one pass can both score and call the rows.
+
+    Its own function passes genes in the matrix's order, which must change nothing unless `ties_follow_gene_order`.
+    """
 
     detail_names: ClassVar[tuple[str, ...]] = ()
 

@@ -116,7 +116,8 @@ def _scoring(matched: MatchedSets, screened: Screened, groups: Groups | None, *,
     clusters = np.where(screened.shallow, MISSING, groups.codes[screened.rows])
     means = group_means(rows if rescale else screened.cells, clusters, len(groups.names))
     if rescale:  # The last bits depend on how the cells were stored and cut, and must not break ties.
-        means[:] = means.astype(np.float32)
+        for mean in means:
+            mean[:] = mean.astype(np.float32)
     # Means of values per 10,000 are not normalised again, which would inflate a matrix that was cut to some genes.
     values = Values("linear", factor=1.0) if rescale else rows.values
     return Scoring(matched, screened, clusters, Cells.of(means, values, n_threads=rows.n_threads, genes=rows.genes))
@@ -156,7 +157,8 @@ def score(
 ) -> None:
     """Score, call and store. With `rescale`, values are first brought to the scale that the scorer declares."""
     selection = Selection.of(adata, key, mask_obs)
-    sort = rescale or not scorer.ties_follow_gene_order
+    by_block = isinstance(scorer, RowScorer)
+    sort = rescale or not (by_block or scorer.ties_follow_gene_order)
     prepared = prepare(
         adata,
         markers,
@@ -182,9 +184,7 @@ def score(
         if rescale:
             rows = block.rows.on(scorer.scale).take(chosen)
         else:
-            rows = (block.matched.cells if groups is None and isinstance(scorer, RowScorer) else block.rows).take(
-                chosen
-            )
+            rows = (block.matched.cells if groups is None and by_block else block.rows).take(chosen)
         check_rows(scorer, rows.n_cells)
         with limit_blas(rows.n_threads):
             calls = call_best_set(scorer, rows, block.matched.sets, np.random.default_rng(seed), compact=compact)

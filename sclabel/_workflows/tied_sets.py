@@ -22,10 +22,12 @@ def with_parents(
     rows = np.flatnonzero(calls.ambiguous & ~calls.novel & (calls.best != NO_TYPE))
     if not len(rows):
         return calls, matched
-    scores = calls.scores[rows]
     lineages = lineages_in(hierarchy, matched.types) if hierarchy else lineages_of(matched.types)
     names = list(dict.fromkeys(name for lineage in lineages for name in lineage))
     within = np.array([[name in lineage for lineage in lineages] for name in names], dtype=bool)
+    if not (within.sum(axis=-1) > 1).any():
+        return calls, matched
+    scores = calls.scores[rows]
     tied = scores * tie_odds > scores.max(axis=1, keepdims=True)
     parents = np.full(len(rows), NO_TYPE)
     for best in np.unique(calls.best[rows]):

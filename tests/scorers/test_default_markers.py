@@ -148,6 +148,18 @@ def test_a_large_query_is_labelled_by_the_pools_of_a_sample(monkeypatch):
     assert right.groupby(adata.obs["truth"]).mean().min() > 0.9
 
 
+@pytest.mark.parametrize("is_panel", [False, True])
+def test_a_glance_at_many_cells_gives_the_scores_of_reading_them_all(monkeypatch, is_panel):
+    query, _, markers = sl.datasets.pbmc()
+    if is_panel:
+        query = query[:, query.var_names.isin([gene for name in markers for gene in markers[name]])].copy()
+    sl.tl.annotate(query, markers, key_added="all")
+    for name, value in {"MAX_PROFILES": 100, "_GLANCE_RUNS": 2, "_MAX_HELD": 0}.items():
+        monkeypatch.setattr(scorer, name, value)
+    sl.tl.annotate(query, markers, key_added="glance")
+    np.testing.assert_allclose(query.obsm["glance"], query.obsm["all"], atol=1e-7)
+
+
 def weights_of(weights, n_listed):
     return MarkerWeights.of(csr_array(weights), n_listed, np.zeros(weights.shape[1], dtype=bool), PARAMETERS)
 
