@@ -42,7 +42,8 @@ class CelliDTransfer(SignatureOptions, Classifier):
         genes = np.arange(reference.cells.n_genes)
         active = variable_genes(reference.cells, self.n_genes)
         space = MCA.of(reference.cells, active, self.n_dims)
-        places = space.cells[np.argsort(reference.labels, kind="stable")]
+        places = project(reference.cells.select(active), space.scaling, space.axes, np.float64)
+        places = places[np.argsort(reference.labels, kind="stable")]
         starts = np.cumsum(reference.sizes) - reference.sizes
         # A lone type's centroid is the origin, which has no signature, so its cells are used instead.
         if self.level == "group" and len(starts) > 1:
@@ -86,7 +87,7 @@ class CelliDTransfer(SignatureOptions, Classifier):
     def _own_signatures(self, query: Cells) -> tuple[Ints, Bools, Signatures]:
         genes = variable_genes(query, self.n_genes)
         space = MCA.of(query.select(genes), np.arange(len(genes)), self.n_dims)
-        return genes, space.varies, Signatures.of(space.cells, space.genes[space.varies], self.n_features, query)
+        return genes, space.varies, space.signatures(query.select(genes), self.n_features)
 
     def _projected_signatures(self, state: State, query: Cells) -> tuple[Ints, Bools, Signatures]:
         genes = np.flatnonzero(state["active"])

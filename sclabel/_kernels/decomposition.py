@@ -9,16 +9,17 @@ from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
 from sclabel._kernels.group_stats import group_stats
+from sclabel._kernels.products import Products
 from sclabel._kernels.sparse_rows import times
 from sclabel._matrix.cells import Cells
-from sclabel._util.jit import jit
+from sclabel._util.jit import jit, jit_unordered
 from sclabel._util.threads import limit_blas
-from sclabel._util.typing import Floats, Ints
+from sclabel._util.typing import Floats
 
 _SMALL = 500
 """Up to this order, LAPACK's direct solver is as fast as Lanczos iteration."""
-_DENSE_SHARE = 0.2
-"""With more of a block's values nonzero, BLAS multiplies it faster dense than a loop does sparse."""
+_FEW_CELLS = 0.75
+"""With fewer cells than this for each gene, the cells x cells products are quicker to make and decompose."""
 _ROUNDING = 1e-10
 """An eigenvalue this far below the largest is rounding noise."""
 
@@ -35,6 +36,12 @@ class Scaled(NamedTuple):
         """Multiply by genes x dimensions."""
         axes = axes - axes.mean(axis=0) if self.centre_rows else axes
         return times(self.stored, axes) + np.multiply.outer(self.weights, self.offset @ axes)
+
+    def dense(self) -> Floats:
+        """Return the matrix itself."""
+        dense = self.stored.toarray()
+        dense += np.multiply.outer(self.weights, self.offset)
+        return dense - dense.mean(axis=1, keepdims=True) if self.centre_rows else dense
 
     def transposed_times(self, coordinates: Floats) -> Floats:
         """Multiply the transpose by cells x dimensions."""
@@ -80,12 +87,17 @@ def principal_axes(cells: Cells, scaling: Scaling, n_dims: int) -> tuple[Floats,
 
     There are fewer than `n_dims` where its rank is lower. Unless cells are few, this holds a genes x genes matrix.
     """
-    if cells.n_cells > min(_SMALL, cells.n_genes):
+    if not has_few_cells(cells):
         squares, axes = top_eigenpairs(cross_products(cells, scaling), n_dims)
         return np.sqrt(squares), axes
-    dense = scaling.apply(cells.sparse()).transposed_times(np.eye(cells.n_cells))
-    squares, left = top_eigenpairs(dense.T @ dense, n_dims)
-    return np.sqrt(squares), dense @ left / np.sqrt(squares)
+    dense = scaling.apply(cells.sparse()).dense()
+    squares, left = top_eigenpairs(dense @ dense.T, n_dims)
+    return np.sqrt(squares), dense.T @ left / np.sqrt(squares)
+
+
+def has_few_cells(cells: Cells) -> bool:
+    """Whether `principal_axes` loads the cells, and does without the genes x genes products."""
+    return cells.n_cells <= max(min(_SMALL, cells.n_genes), _FEW_CELLS * cells.n_genes)
 
 
 def project(cells: Cells, scaling: Scaling, axes: Floats, dtype: DTypeLike = np.float32) -> Floats:
@@ -95,11 +107,8 @@ def project(cells: Cells, scaling: Scaling, axes: Floats, dtype: DTypeLike = np.
 
 def cross_products(cells: Cells, scaling: Scaling) -> Floats:
     """Return genes x genes: the scaled matrix's transpose times itself."""
-    n_genes = cells.n_genes
-    total = cells.accumulate(functools.partial(_add_products, scaling), (n_genes + 2, n_genes), costly=True)
-    products, sums, squared_weights = total[:n_genes], total[n_genes], total[n_genes + 1, 0]
-    offset = -scaling.centre * scaling.factor
-    _mirror_and_shift(products, offset, sums + squared_weights / 2 * offset)
+    stored = Products.of(cells, functools.partial(_stored, scaling))
+    products = stored.shifted(np.ones(cells.n_genes), -scaling.centre * scaling.factor)
     if scaling.standardise_cells:
         products -= products.mean(axis=0)
         products -= products.mean(axis=1, keepdims=True)
@@ -111,7 +120,7 @@ def top_eigenpairs(matrix: Floats, k: int) -> tuple[Floats, Floats]:
 
     Anything with a ``shape`` that multiplies by ``@`` will do for the matrix, such as a ``LinearOperator``.
     """
-    from scipy.linalg import blas, eigh
+    from scipy.linalg import eigh
     from scipy.sparse.linalg import LinearOperator, eigsh
 
     size = matrix.shape[0]
@@ -122,9 +131,14 @@ def top_eigenpairs(matrix: Floats, k: int) -> tuple[Floats, Floats]:
     with limit_blas(1):
         if size <= max(_SMALL, 4 * k):
             values, vectors = eigh(matrix @ np.eye(size), subset_by_index=(max(size - k, 0), size - 1))
+        elif isinstance(matrix, np.ndarray):
+            # The time goes to reading the matrix. One triangle in float32 is a quarter of it, and moves the vectors
+            # no more than storing expression in float32 does. The values come from the matrix itself.
+            multiply = functools.partial(_symmetric_times, _lower_triangle(matrix), matrix.diagonal().copy())
+            operator = LinearOperator(matrix.shape, multiply, dtype=np.float64)
+            vectors = eigsh(operator, k, which="LA", v0=start, tol=_ROUNDING)[1]
+            values = np.einsum("ij,ij->j", vectors, matrix @ vectors)
         else:
-            if isinstance(matrix, np.ndarray):  # Reading one triangle halves the traffic to memory.
-                matrix = LinearOperator(matrix.shape, functools.partial(blas.dsymv, 1.0, matrix.T), dtype=np.float64)
             values, vectors = eigsh(matrix, k, which="LA", v0=start, tol=_ROUNDING)
     order = np.argsort(-values)[: np.count_nonzero(values > _ROUNDING * values.max())]
     return values[order], np.ascontiguousarray(vectors[:, order])
@@ -134,39 +148,29 @@ def _project(scaling: Scaling, axes: Floats, dtype: DTypeLike, block: csr_array)
     return scaling.apply(block).times(axes).astype(dtype, copy=False)
 
 
-def _add_products(scaling: Scaling, total: Floats, block: csr_array) -> None:
-    """Add to the upper triangle of the stored values' products, and below it to the sums that centring needs."""
-    stored, weights, _, _ = scaling.apply(block)
-    total[-2] += stored.T @ weights
-    total[-1, 0] += weights @ weights
-    if stored.nnz > _DENSE_SHARE * np.prod(stored.shape):
-        dense = stored.toarray()
-        total[:-2] += dense.T @ dense
-        return
-    by_gene = stored.tocsc()
-    by_cell = by_gene.tocsr()  # Now with ascending columns.
-    cursors, ends = by_cell.indptr[:-1].astype(np.uint64), by_cell.indptr[1:].astype(np.uint64)
-    cells, genes = by_gene.indices.astype(np.uint32), by_cell.indices.astype(np.uint32)
-    _add_upper(total, cells, by_gene.indptr.astype(np.int64), by_cell.data, genes, cursors, ends)
+def _stored(scaling: Scaling, block: csr_array) -> tuple[csr_array, Floats]:
+    return scaling.apply(block)[:2]
 
 
 @jit
-def _add_upper(total: Floats, cells: Ints, starts: Ints, data: Floats, genes: Ints, cursors: Ints, ends: Ints) -> None:
-    """Go gene by gene, so that the one row being added to stays in the fastest cache."""
-    for gene in range(len(starts) - 1):
-        row = total[gene]
-        for entry in range(starts[gene], starts[gene + 1]):
-            cell = cells[entry]
-            value = data[cursors[cell]]
-            for at in range(cursors[cell], ends[cell]):
-                row[genes[at]] += value * data[at]
-            cursors[cell] += np.uint64(1)
+def _lower_triangle(matrix: Floats) -> Floats:
+    """Return the entries below the diagonal, row after row, in float32."""
+    packed, at = np.empty(len(matrix) * (len(matrix) - 1) // 2, np.float32), np.uint64(0)
+    for row in range(np.uint64(len(matrix))):
+        for column in range(row):
+            packed[at + column] = matrix[row, column]
+        at += row
+    return packed
 
 
-@jit
-def _mirror_and_shift(products: Floats, first: Floats, second: Floats) -> None:
-    """Complete the matrix from its upper triangle, adding the outer products of two vectors both ways round."""
-    for row in range(len(products)):
-        for column in range(row, len(products)):
-            products[row, column] += first[row] * second[column] + second[row] * first[column]
-            products[column, row] = products[row, column]
+@jit_unordered
+def _symmetric_times(packed: Floats, diagonal: Floats, vector: Floats) -> Floats:
+    product, at = np.empty(len(vector)), np.uint64(0)
+    for row in range(np.uint64(len(vector))):
+        own, total = vector[row], diagonal[row] * vector[row]
+        for column in range(row):
+            total += packed[at + column] * vector[column]
+            product[column] += packed[at + column] * own
+        product[row] = total
+        at += row
+    return product

@@ -8,11 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from sclabel._kernels.decomposition import Scaling, principal_axes, project
+from sclabel._kernels.decomposition import Scaling, has_few_cells, principal_axes, top_eigenpairs
 from sclabel._kernels.fdr import log_benjamini_hochberg
 from sclabel._kernels.group_stats import group_means
 from sclabel._kernels.hypergeometric import log_upper_tail
+from sclabel._kernels.products import Products
 from sclabel._matrix.cells import Cells
+from sclabel._util.jit import jit
+from sclabel._util.lanes import count_bits
 from sclabel._util.options import check_count
 from sclabel._util.typing import Bools, Floats, Ints
 
@@ -21,6 +24,8 @@ _LEAST_SCORE = 2.0
 _GENES_PER_SIGNATURE_GENE = 3
 """A signature holds at most a third of the genes. Near all of them, every cell would have the same."""
 _CHUNK_VALUES = 2**19
+_FLOAT32_ERROR = 2e-6
+"""Over thirty roundings, all in one direction."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +44,6 @@ class SignatureOptions:
 class MCA(NamedTuple):
     """A multiple correspondence analysis."""
 
-    cells: Floats
     genes: Floats
     varies: Bools
     """The other genes have no place."""
@@ -55,21 +59,33 @@ class MCA(NamedTuple):
         """
         detected = cells.detected()[:, 1]
         filled = np.flatnonzero(detected >= min(1, detected.max()))  # Empty rows would take an axis of their own.
-        every, cells = cells, cells.take(filled)
-        means = group_means(cells, np.zeros(cells.n_cells, dtype=np.int64), 1)[0]
-        low, high = functools.reduce(_widen, cells.map(_ranges))
+        cells, products = cells.take(filled), None
+        if np.array_equal(active, np.arange(cells.n_genes)) and not has_few_cells(cells):  # One pass is enough.
+            products = Products.of(cells)
+            means, low, high = products.sums / cells.n_cells, products.low, products.high
+        else:
+            means = group_means(cells, np.zeros(cells.n_cells, dtype=np.int64), 1)[0]
+            low, high = functools.reduce(_widen, cells.map(_ranges))
         varies = (low < means) & (means < high) & (low < high)
         spreads = np.sqrt(np.where(varies, (means - low) * (high - means), np.inf))
         scaling = Scaling(means[active], 1 / spreads[active], high[active])
-        singular_values, axes = principal_axes(cells.select(active), scaling, n_dims)
-        axes = axes * np.sqrt(cells.n_cells) / singular_values
-        places = project(every.select(active), scaling, axes, np.float64)
-        sums = cells.sum(
-            functools.partial(_weighted_sums, means), places if cells.n_cells == len(places) else places[filled]
-        )
-        return MCA(
-            places, sums / np.where(varies, cells.n_cells * (means - low), np.inf)[:, None], varies, scaling, axes
-        )
+        if products is None:
+            singular_values, axes = principal_axes(cells.select(active), scaling, n_dims)
+            axes = axes * np.sqrt(cells.n_cells) / singular_values
+            sums = cells.sum(functools.partial(_weighted_sums, means, active, scaling, axes))
+        else:
+            scaled = products.shifted(scaling.factor, -means * scaling.factor)
+            squares, axes = top_eigenpairs(scaled, n_dims)
+            axes = axes * np.sqrt(cells.n_cells / squares)
+            sums = scaled @ axes * np.where(varies, spreads, 0)[:, None]
+        return MCA(sums / np.where(varies, cells.n_cells * (means - low), np.inf)[:, None], varies, scaling, axes)
+
+    def signatures(self, cells: Cells, n_features: int) -> "Signatures":
+        """Return the signatures of cells that are given on the active genes, among the genes that vary."""
+        genes = self.genes[self.varies]
+        size = _signature_size(n_features, len(genes))
+        find = functools.partial(_block_signatures, self.scaling, self.axes, genes, size)
+        return Signatures(cells.stack(find), len(genes), size)
 
 
 class Signatures(NamedTuple):
@@ -83,7 +99,7 @@ class Signatures(NamedTuple):
     @staticmethod
     def of(places: Floats, genes: Floats, n_features: int, cells: Cells) -> "Signatures":
         """Find the nearest among the `genes`' places, on the threads of `cells`. Ties go to the earlier gene."""
-        size = min(n_features, -(-len(genes) // _GENES_PER_SIGNATURE_GENE))
+        size = _signature_size(n_features, len(genes))
         find = functools.partial(_nearest_genes, genes, size)
         return Signatures(np.concatenate(list(cells.parallel_map(find, _chunks(places, len(genes))))), len(genes), size)
 
@@ -109,21 +125,24 @@ def match(signatures: Signatures, sets: csr_array, starts: Ints, cells: Cells) -
 
     A type's sets are consecutive, from its entry in `starts`. It scores -log10 of their smallest adjusted p-value.
     """
-    sets = (sets != 0).astype(np.int16 if signatures.size < 2**15 else np.int32)
+    sets = sets != 0
     sizes, size_of = np.unique(np.diff(sets.indptr), return_inverse=True)
     tails = log_upper_tail(np.arange(signatures.size + 1), signatures.n_genes, sizes[:, None], signatures.size)
     tails[sizes == 0] = np.nan  # A set without genes is no test.
-    test = functools.partial(_test, sets, tails, size_of, starts)
-    parts = cells.parallel_map(test, _chunks(signatures.bits, max(sets.shape)), "Testing signatures")
+    test = functools.partial(_test, _as_words(np.packbits(sets.toarray(), axis=1)), tails, size_of, starts)
+    parts = cells.parallel_map(
+        test, _chunks(signatures.bits, max(sets.shape[0], signatures.bits.shape[1])), "Testing signatures"
+    )
     matches = Matches(*map(np.concatenate, zip(*parts, strict=True)))
     empty = cells.detected()[:, 1] == 0
     matches.best[empty], matches.confidence[empty] = -1, 0
     return matches
 
 
-def _test(sets: csr_array, tails: Floats, size_of: Ints, starts: Ints, bits: NDArray[np.uint8]) -> Matches:
-    overlaps = sets @ np.unpackbits(np.ascontiguousarray(bits.T), axis=0, count=sets.shape[1])
-    log_p = tails[size_of, overlaps.T]
+def _test(sets: Ints, tails: Floats, size_of: Ints, starts: Ints, bits: NDArray[np.uint8]) -> Matches:
+    overlaps = np.empty((len(bits), len(sets)), dtype=np.int64)
+    _count_overlaps(_as_words(bits), sets, overlaps)
+    log_p = tails[size_of, overlaps]
     scores, raw = (
         abs(np.fmin.reduceat(p, starts, axis=1)) / np.log(10) for p in (log_benjamini_hochberg(log_p), log_p)
     )
@@ -141,9 +160,48 @@ def _test(sets: csr_array, tails: Floats, size_of: Ints, starts: Ints, bits: NDA
     )
 
 
+def _as_words(bits: NDArray[np.uint8]) -> Ints:
+    return np.pad(bits, ((0, 0), (0, 8 - bits.shape[1] % 8))).view(np.uint64)
+
+
+@jit
+def _count_overlaps(signatures: Ints, sets: Ints, overlaps: Ints) -> None:
+    for row in range(len(signatures)):
+        for other in range(len(sets)):
+            count = 0
+            for word in range(sets.shape[1]):
+                count += count_bits(signatures[row, word] & sets[other, word])
+            overlaps[row, other] = count
+
+
+def _signature_size(n_features: int, n_genes: int) -> int:
+    return min(n_features, -(-n_genes // _GENES_PER_SIGNATURE_GENE))
+
+
+def _block_signatures(scaling: Scaling, axes: Floats, genes: Floats, size: int, block: csr_array) -> Ints:
+    return _nearest_genes(genes, size, scaling.apply(block).times(axes))
+
+
 def _nearest_genes(genes: Floats, size: int, places: Floats) -> Ints:
-    if size == 0:
-        return np.zeros((len(places), 0), dtype=np.uint8)
+    """Search in float32, and again in float64 where rounding may have chosen a row's last gene."""
+    if size == len(genes):
+        return np.packbits(np.ones((len(places), size), dtype=bool), axis=1)
+    extended = np.vstack([-2 * genes.T, np.einsum("ij,ij->i", genes, genes)], dtype=np.float32)
+    bits, ends = [], []
+    for chunk in _chunks(np.hstack([places, np.ones((len(places), 1))], dtype=np.float32), 2 * len(genes)):
+        keys = chunk @ extended
+        ordered = np.partition(keys, size, axis=1)
+        ends.append([ordered[:, :size].max(axis=1), ordered[:, size].copy()])
+        bits.append(np.packbits(keys < ordered[:, size, None], axis=1))
+    near, (last_in, first_out), squares = np.concatenate(bits), np.hstack(ends), np.einsum("ij,ij->i", places, places)
+    # A gene at distance d from the place p is within |p| + d of zero, which bounds the terms of its key.
+    terms = (2 * np.sqrt(squares) + np.sqrt(abs(first_out + squares))) ** 2
+    for rows in _chunks(np.flatnonzero(first_out - last_in <= _FLOAT32_ERROR * terms), len(genes)):
+        near[rows] = _nearest_genes_exactly(genes, size, places[rows])
+    return near
+
+
+def _nearest_genes_exactly(genes: Floats, size: int, places: Floats) -> Ints:
     # Rounding to float32 makes genes with equal values tie exactly.
     keys = (np.einsum("ij,ij->i", genes, genes) - (2 * places.astype(np.float64)) @ genes.T).astype(np.float32)
     limits = np.partition(keys, size - 1, axis=1)[:, size - 1 : size]
@@ -171,5 +229,6 @@ def _widen(first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> tuple
     return np.minimum(first[0], second[0]), np.maximum(first[1], second[1])
 
 
-def _weighted_sums(means: Floats, block: csr_array, places: Floats) -> Floats:
+def _weighted_sums(means: Floats, active: Ints, scaling: Scaling, axes: Floats, block: csr_array) -> Floats:
+    places = scaling.apply(block[:, active]).times(axes)
     return block.T @ places - np.outer(means, places.sum(axis=0))

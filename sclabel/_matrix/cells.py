@@ -163,19 +163,27 @@ class Cells:
         return functools.reduce(tasks.add, self.map(function, *per_cell, max_rows=max_rows))
 
     def accumulate(
-        self, add: Callable[..., None], shape: tuple[int, ...], *per_cell: Any, costly: bool = False
+        self,
+        add: Callable[..., None],
+        shape: tuple[int, ...],
+        *per_cell: Any,
+        costly: bool = False,
+        merge: Callable[[Floats, Floats], Floats] = np.add,
     ) -> Floats:
         """Like `sum` for a large result: ``add(total, block, *entries)`` adds in place to float64 zeros of `shape`.
 
         If adding is `costly` beside reading, the threads share it even where each needs a large total of its own.
+        `merge` returns the total of two parts.
         """
         require_memory(8 * np.prod(shape, dtype=float), f"A table of shape {shape}", "Use fewer groups or genes.")
         totals = (
-            source.accumulate(add, shape, tuple(values[span] for values in per_cell), self.n_threads, costly=costly)
+            source.accumulate(
+                add, shape, tuple(values[span] for values in per_cell), self.n_threads, costly=costly, merge=merge
+            )
             for source, span in self._spans()
             if len(source.rows)
         )
-        return functools.reduce(tasks.add, totals)
+        return functools.reduce(merge, totals)
 
     def sparse(self, change: Callable[[sparse.csr_array], sparse.csr_array] = _itself) -> sparse.csr_array:
         """Load all rows, each block after any `change` to its values. For a sample of cells or a selection of genes."""

@@ -65,6 +65,7 @@ class Source:
         n_threads: int,
         *,
         costly: bool,
+        merge: Callable[[Floats, Floats], Floats],
     ) -> Floats:
         """Return zeros of `shape` after ``add(total, block, *entries of per_cell)`` on each block in order."""
         n_entries = int(np.prod(shape))
@@ -75,14 +76,15 @@ class Source:
             return total
         size, min_rows = self._block_rows(None), int(_READ_PER_RETURNED * n_entries / self.row_values)
         work = functools.partial(_accumulate, add, shape, self.converter, size)
+        join = functools.partial(_merge, merge)
         try:
             if is_dask(self.matrix):
                 delayed = tasks.run_tasks(work, self.matrix, self.rows, per_cell, min_rows=min_rows)
-                [(total, detected)] = tasks.compute(delayed, _merge)
+                [(total, detected)] = tasks.compute(delayed, join)
             else:
                 n_parts = max(len(self.rows) // max(size, min_rows), 1 + costly)
                 parts = [[part] for part in _cut([(self.matrix, self.rows, per_cell)], -(-len(self.rows) // n_parts))]
-                total, detected = functools.reduce(_merge, parallel_map(work, parts, n_threads, f"Reading {self.name}"))
+                total, detected = functools.reduce(join, parallel_map(work, parts, n_threads, f"Reading {self.name}"))
         except BadValuesError:
             self._refuse(n_threads)
         self.detected[self.rows] = np.concatenate(detected)
@@ -148,8 +150,8 @@ def _accumulate(
     return total, [detected for _, detected in results]
 
 
-def _merge(left: _Partial, right: _Partial) -> _Partial:
-    return left[0] + right[0], left[1] + right[1]
+def _merge(merge: Callable[[Floats, Floats], Floats], left: _Partial, right: _Partial) -> _Partial:
+    return merge(left[0], right[0]), left[1] + right[1]
 
 
 def _count_faults(converter: Converter, piece: tasks.Piece) -> Ints:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from sclabel._kernels.mca import MCA, SignatureOptions, Signatures, match
+from sclabel._kernels.mca import MCA, SignatureOptions, match
 from sclabel._kernels.variable_genes import variable_genes
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import Calls
@@ -25,6 +25,6 @@ class CelliDMarkers(SignatureOptions, Scorer):
         active = rows.memo(("variable genes", self.n_genes), lambda: variable_genes(rows, self.n_genes))
         genes = np.union1d(active, members.indices)
         space = MCA.of(rows.select(genes), np.searchsorted(genes, active), self.n_dims)
-        signatures = Signatures.of(space.cells, space.genes[space.varies], self.n_features, rows)
+        signatures = space.signatures(rows.select(active), self.n_features)
         calls = Calls(*match(signatures, members[:, genes[space.varies]], np.arange(sets.n_sets), rows))
         return Scores(calls.scores, calls=calls)

@@ -134,8 +134,8 @@ def first_lane(_: Any, bits: Any) -> Any:
 
 
 @_operation
-def count_lanes(_: Any, bits: Any) -> Any:
-    """Return how many of some `as_bits` are set."""
+def count_bits(_: Any, bits: Any) -> Any:
+    """Return how many bits of an unsigned number are set."""
 
     def build(_: Any, builder: Any, __: Any, values: Any) -> Any:
         return builder.ctpop(values[0])

@@ -12,7 +12,8 @@ from scipy.spatial.distance import cdist
 import sclabel as sl
 from sclabel._classifiers.singler.markers import pairwise_markers
 from sclabel._classifiers.spec import Reference
-from sclabel._kernels.mca import MCA
+from sclabel._kernels.decomposition import project
+from sclabel._kernels.mca import MCA, Signatures
 from sclabel._kernels.variable_genes import standardised_variances
 from sclabel._matrix.cells import Cells
 
@@ -148,10 +149,20 @@ def textbook_scores(query, sets):
     return -np.log10(stats.false_discovery_control(table[places, np.arange(len(sets))], axis=1))
 
 
-def test_mca_equals_the_doubled_form():
-    values = np.random.default_rng(0).poisson(2.0, size=(60, 40)) + np.arange(40) % 2.0
+@pytest.mark.parametrize("n_cells", [30, 300])
+def test_mca_equals_the_doubled_form(n_cells):
+    values = np.random.default_rng(0).poisson(2.0, size=(n_cells, 40)) + np.arange(40) % 2.0
     space = MCA.of(Cells.of(values), np.arange(40), 10)
-    np.testing.assert_allclose(cdist(space.cells, space.genes), cdist(*textbook_places(values, 10)), rtol=1e-8)
+    places = project(Cells.of(values), space.scaling, space.axes, np.float64)
+    np.testing.assert_allclose(cdist(places, space.genes), cdist(*textbook_places(values, 10)), rtol=1e-8)
+
+
+def test_signatures_tell_apart_genes_that_float32_products_would_not():
+    rng = np.random.default_rng(0)
+    genes, places = 100 + rng.normal(size=(90, 5)), 100 + rng.normal(size=(400, 5))
+    keys = ((genes**2).sum(axis=1) - 2 * places @ genes.T).astype(np.float32)
+    found = Signatures.of(places, genes, 20, Cells.of(places)).members()
+    np.testing.assert_array_equal(found.indices.reshape(-1, 20), np.sort(np.argsort(keys, kind="stable")[:, :20]))
 
 
 def test_cellid_by_group_equals_the_textbook(pbmc):

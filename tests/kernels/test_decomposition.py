@@ -44,3 +44,8 @@ def test_products_of_standardised_cells(rate):
 def test_constant_cells_have_no_axes():
     cells = Cells.of(np.ones((9, 4)))
     assert principal_axes(cells, z_scaling(cells), 3)[1].shape == (4, 0)
+
+
+def test_rounding_adds_no_axes_to_many_copies_of_a_few_cells():
+    cells = Cells.of(np.tile(counts(4, 520, 2.0), (150, 1)))
+    assert principal_axes(cells, z_scaling(cells), 10)[1].shape == (520, 3)

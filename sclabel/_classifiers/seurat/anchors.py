@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from sclabel._kernels.neighbors import nearest
 from sclabel._matrix.cells import Cells
 from sclabel._util.jit import jit
-from sclabel._util.lanes import LANES, as_bits, as_lanes, count_lanes, load
+from sclabel._util.lanes import LANES, as_bits, as_lanes, count_bits, load
 from sclabel._util.typing import Floats, Ints
 
 _FILTER_GENES = 200
@@ -161,7 +161,7 @@ def _count_above(
         for at in range(indptr[profile], indptr[profile + 1]):
             closeness += load(cells, genes[at]) * data[at]
         for anchor in range(np.uint64(firsts[profile]), np.uint64(firsts[profile + 1])):
-            counts[anchor] += count_lanes(as_bits(closeness > limits[anchor]))
+            counts[anchor] += count_bits(as_bits(closeness > limits[anchor]))
 
 
 @jit
