@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -47,15 +47,18 @@ class Converter:
 
     def read(self, matrix: Matrix, rows: Ints) -> tuple[csr_array, Ints]:
         """Return the block of `rows`, and how many genes each has detected: in use, and in its total."""
-        raw = self.read_raw(matrix, rows)
-        n_outside, n_zeros = _count_bad_and_zero(raw.data, *self._limits)
+        base, factor = self.values.base, None if self.own_totals else self.values.factor
+        as_stored = self.scale == "given" or (self.scale == "log" and base == math.e and factor == 1)
+        needs_totals = self.scale in ("linear", "log") and factor is None
+        # Values are widened only once the genes are chosen, unless something is computed from them before that.
+        can_wait = matrix.dtype == np.float32 and self.values.kind != "log_l2" and not (base and needs_totals)
+        reader = self._in_float32 if can_wait else self
+        raw = reader.read_raw(matrix, rows)
+        n_outside, n_zeros = _count_bad_and_zero(raw.data, *reader._limits)
         if n_outside:
             raise BadValuesError
         if n_zeros:
             raw = _without_zeros(raw, len(self.columns))
-        base, factor = self.values.base, None if self.own_totals else self.values.factor
-        as_stored = self.scale == "given" or (self.scale == "log" and base == math.e and factor == 1)
-        needs_totals = self.scale in ("linear", "log") and factor is None
         # Totals need all genes un-logged; otherwise only the genes that are kept are worth it.
         data = self._unlog(raw.data) if base and needs_totals else raw.data
         totals, detected = self._tally(raw._replace(data=data), with_totals=needs_totals)
@@ -88,6 +91,10 @@ class Converter:
         return raw._replace(data=np.where(used[raw.indices], raw.data, 0))
 
     @functools.cached_property
+    def _in_float32(self) -> "Converter":
+        return replace(self, dtype=np.float32)
+
+    @functools.cached_property
     def _limits(self) -> Floats:
         return np.array(self.bounds, dtype=self.dtype)
 
@@ -115,7 +122,7 @@ class Converter:
         if not (all_count and self.in_use.all()):
             _count_marked(raw.indices, raw.indptr, self._marks, detected.view(np.int64).ravel())
         if with_totals:
-            _add_up(*raw, np.empty(0, self.dtype) if all_count else self.in_total.astype(self.dtype), totals)
+            _add_up(*raw, self.in_total[: 0 if all_count else None].astype(raw.data.dtype), totals)
         return totals, detected
 
     def _select(self, raw: RawBlock) -> csr_array:
@@ -123,9 +130,10 @@ class Converter:
         if not self.n_columns:
             return csr_array(shape, dtype=self.dtype)
         if not self._keeps_all:
-            return csr_array(_gather(*raw, self.columns), shape=shape)
+            data, indices, indptr = _gather(*raw, self.columns)
+            return csr_array((data.astype(self.dtype, copy=False), indices, indptr), shape=shape)
         indices = raw.indices.copy() if self._keeps_order else _renumber(raw.indices, self.columns)
-        return csr_array((raw.data.copy(), indices, raw.indptr.copy()), shape=shape)
+        return csr_array((raw.data.astype(self.dtype), indices, raw.indptr.copy()), shape=shape)
 
     def _unlog(self, logs: Floats, out: Floats | None = None) -> Floats:
         slope = math.log(self.values.base or math.e)

@@ -27,6 +27,10 @@ _SMALL_TOTAL, _COSTLY_TOTAL = 2**20, 2**23
 _READ_PER_RETURNED = 4
 """A task reads this many values for each entry of the sum that it returns."""
 
+# glibc keeps freed memory for reuse only up to twice the largest array, under 32 MB, that was ever freed. Without this
+# one, each block's arrays go back to the system and are faulted in anew, which makes a pass half as long again.
+np.empty(2**25 - 2**16, np.uint8)
+
 
 @dataclass(frozen=True)
 class Source:
