@@ -30,7 +30,7 @@ class GeneOrder:
         genes = np.argsort(-defaults, kind="stable").astype(np.uint32)
         slots, columns = np.empty_like(genes), np.full(len(genes), len(wanted), np.uint32)
         slots[genes], columns[wanted] = np.arange(len(genes)), np.arange(len(wanted))
-        self._defaults = genes, defaults[genes].astype(np.float64), slots, columns, np.sort(slots[wanted])
+        self._listing = genes, defaults[genes].astype(np.float64), slots, columns, np.sort(slots[wanted])
         self._n_wanted = len(wanted)
 
     def ranked(self, block: csr_array) -> tuple[Ints, Ints]:
@@ -41,7 +41,7 @@ class GeneOrder:
         order, positions = np.empty((2, block.shape[0], self._n_wanted + 1), np.uint32)
         entries = block.indices.astype(np.uint32), block.indptr.astype(np.int64), levels.view(np.uint32)
         space = np.empty(n_genes, np.uint32), np.zeros((2, n_genes // 64 + 1), np.uint64)
-        _merge(*entries, values, counts, starts, *self._defaults, *space, order, positions)
+        _merge(*entries, values, counts, starts, self._listing, *space, order, positions)
         return order[:, :-1], positions[:, :-1]
 
 
@@ -53,11 +53,7 @@ def _merge(
     values: Floats,
     counts: Ints,
     starts: Ints,
-    default_genes: Ints,
-    defaults: Floats,
-    slots: Ints,
-    columns: Ints,
-    wanted_slots: Ints,
+    listing: tuple[Ints, Floats, Ints, Ints, Ints],
     ordered: Ints,
     replaced: Ints,
     order: Ints,
@@ -65,9 +61,10 @@ def _merge(
 ) -> None:
     """Sort each row's entries by counting their levels, then merge them with the wanted genes' defaults.
 
-    A gene's slot is its place among the defaults. `replaced` has a bit for each slot whose gene is stored and, in its
-    second row, the number of such bits before each word.
+    A gene's slot is its place among the defaults, and its column is its index among the wanted genes, if it has one.
+    `replaced` has a bit for each slot whose gene is stored and, in its second row, the count of bits before each word.
     """
+    default_genes, defaults, slots, columns, wanted_slots = listing
     n_genes, n_wanted, one = np.uint64(len(defaults)), np.uint64(len(wanted_slots)), np.uint64(1)
     for row in range(len(positions)):
         row_genes, row_levels = genes[indptr[row] : indptr[row + 1]], levels[indptr[row] :]

@@ -16,6 +16,10 @@ _NEGLIGIBLE = 1e-17
 """A term this far below the sum so far no longer changes it in float64."""
 _SAME_TAIL = 1e-9
 """Log tails this close are equal but for the rounding of the log-factorials."""
+_MEMO_SHAPE = 2048, 128, 16
+"""Tails with fewer drawn genes, marked genes and hits than these recur from cell to cell, and are kept: 32 MB."""
+_WORTH_A_MEMO = 2**14
+"""Tails in one call."""
 
 
 def log_upper_tail(hits: ArrayLike, universe: ArrayLike, marked: ArrayLike, drawn: ArrayLike) -> Floats:
@@ -28,7 +32,9 @@ def log_upper_tail(hits: ArrayLike, universe: ArrayLike, marked: ArrayLike, draw
     if (counts[2:] < 0).any() or (counts[2:] > counts[1]).any():
         raise ValueError("The numbers of marked and drawn genes must lie between 0 and the size of the universe.")
     tails = np.empty(counts.shape[1])
-    _fill_tails(counts, _log_factorials(int(counts[1].max(initial=0))), tails)
+    largest = int(counts[1].max(initial=0))
+    memo = _memo(largest) if np.ndim(universe) == 0 and len(tails) >= _WORTH_A_MEMO else np.empty((0, 0, 0))
+    _fill_tails(counts, _log_factorials(largest), memo, tails)
     return tails.reshape(arrays[0].shape)
 
 
@@ -64,10 +70,22 @@ def _log_factorials(largest: int) -> Floats:
     return gammaln(np.arange(1.0, largest + 2))
 
 
+@functools.lru_cache(maxsize=1)
+def _memo(universe: int) -> Floats:
+    """Return the tails found so far in this universe, and 0 for the others. Threads can only write the same numbers."""
+    return np.zeros(_MEMO_SHAPE)
+
+
 @jit
-def _fill_tails(counts: Ints, log_factorials: Floats, tails: Floats) -> None:
+def _fill_tails(counts: Ints, log_factorials: Floats, memo: Floats, tails: Floats) -> None:
     for i in range(len(tails)):
-        tails[i] = _tail(counts[0, i], counts[1, i], counts[2, i], counts[3, i], log_factorials)
+        hits, universe, marked, drawn = counts[0, i], counts[1, i], counts[2, i], counts[3, i]
+        is_kept = drawn < memo.shape[0] and marked < memo.shape[1] and 0 < hits < memo.shape[2]
+        tails[i] = memo[drawn, marked, hits] if is_kept else 0.0
+        if tails[i] == 0:
+            tails[i] = _tail(hits, universe, marked, drawn, log_factorials)
+            if is_kept:
+                memo[drawn, marked, hits] = tails[i]
 
 
 @jit

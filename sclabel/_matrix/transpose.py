@@ -42,7 +42,7 @@ def _turn_rows(
     indptr: Ints,
 ) -> None:
     """Write the rows from `first`, one for each entry of `free`. Each column holds them in one span."""
-    n_before, one = 0, np.uint64(1)
+    n_before, one = np.int64(0), np.uint64(1)
     for column in range(spans.shape[1]):
         low, high = np.int64(starts[column]), np.int64(starts[column + 1])
         while low < high:
@@ -58,7 +58,7 @@ def _turn_rows(
         free[row], n_before = n_before, n_before + np.int64(free[row])
         indptr[first + row + 1] = n_before
     for column in range(spans.shape[1]):
-        for at in range(spans[0, column], spans[1, column]):
-            own = np.uint32(rows[at] - first)
+        for entry in range(spans[0, column], spans[1, column]):
+            own = np.uint32(rows[entry] - first)
             to = free[own]
-            data[to], columns[to], free[own] = values[at], column, to + one
+            data[to], columns[to], free[own] = values[entry], column, to + one

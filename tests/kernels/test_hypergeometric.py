@@ -71,3 +71,11 @@ def test_the_best_cutoff_of_a_large_set_matches_a_count_of_paths(reach):
         mass[crossing[depth]] = 0
     found = log_best_cutoff_tail(csr_array(depths[None]), csr_array(is_member[None]))[0]
     assert found.item() == pytest.approx(np.log(crossed), abs=1e-8)
+
+
+def test_remembered_tails_equal_fresh_ones_in_each_universe():
+    rng = np.random.default_rng(0)
+    hits, marked, drawn = rng.integers([[0], [120], [2040]], [[20], [135], [2055]], (3, 20_000))
+    for universe in (30_000, 30_000, 40_000):
+        fresh = log_upper_tail(hits, np.full(len(hits), universe), marked, drawn)
+        np.testing.assert_array_equal(log_upper_tail(hits, universe, marked, drawn), fresh)
