@@ -196,17 +196,21 @@ def _inspect(matrix: Matrix, var: Any, name: str, uns: Any, n_threads: int) -> E
         raise ValueError(f"{name} has no genes among its {len(var):,} features. sclabel needs RNA expression.")
     noted = uns.get("log1p")
     base = float(noted.get("base") or np.e) if isinstance(noted, dict) else None
-    describe = functools.partial(_describe_sample, rna=rna, declared_base=base, was_scaled="std" in var.columns)
+    filtered = var[_FILTERED].isin([True]).to_numpy() if _FILTERED in var else ~rna
+    describe = functools.partial(
+        _describe_sample, rna=rna, filtered=filtered, declared_base=base, was_scaled="std" in var.columns
+    )
     matrix = by_rows(matrix, n_threads)
     rows = _sample_rows(matrix)
     if is_dask(matrix):
-        [(values, row_values, seen)] = tasks.compute(tasks.run_tasks(describe, matrix, rows, (), min_rows=len(rows)))
+        [(values, row_values, has_filtered)] = tasks.compute(
+            tasks.run_tasks(describe, matrix, rows, (), min_rows=len(rows))
+        )
     else:
         runs = np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1)
-        values, row_values, seen = describe([(matrix, run, ()) for run in runs])
-    filtered = var[_FILTERED].isin([True]).to_numpy() if _FILTERED in var else ~rna
+        values, row_values, has_filtered = describe([(matrix, run, ()) for run in runs])
     # The column describes X, but a layer may be a copy of X and .raw may have inherited the column.
-    used = rna if (seen & filtered).any() or not (rna & ~filtered).any() else rna & ~filtered
+    used = rna if has_filtered or not (rna & ~filtered).any() else rna & ~filtered
     return Expression(matrix, name, var, rna, used, np.arange(matrix.shape[0]), values, row_values, n_threads)
 
 
@@ -220,9 +224,9 @@ def _sample_rows(matrix: Matrix) -> Ints:
 
 
 def _describe_sample(
-    pieces: list[tasks.Piece], *, rna: Bools, declared_base: float | None, was_scaled: bool
-) -> tuple[Values, float, Bools]:
-    """Return what the sample rows hold, their mean number of values, and the genes that they detect."""
+    pieces: list[tasks.Piece], *, rna: Bools, filtered: Bools, declared_base: float | None, was_scaled: bool
+) -> tuple[Values, float, bool]:
+    """Return what the sample rows hold, their mean number of values, and whether they detect a `filtered` gene."""
     runs = [
         sparse.csr_array(tuple(read_rows(matrix, rows, np.float64)), shape=(len(rows), len(rna)))
         for matrix, rows, _ in pieces
@@ -237,9 +241,7 @@ def _describe_sample(
     values = detect_scale(sample, declared_base=declared_base, was_scaled=was_scaled)
     # Features that are left out may have been part of each cell's total.
     values = values if rna.all() else replace(values, factor=None)
-    seen = np.zeros(len(rna), dtype=bool)
-    seen[sample.indices] = True
-    return values, row_values, seen
+    return values, row_values, bool(filtered.any() and filtered[sample.indices].any())
 
 
 def _preference(expression: Expression, *, want_counts: bool) -> tuple[int, ...]:

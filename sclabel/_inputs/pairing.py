@@ -121,7 +121,8 @@ def pair(
         raise ValueError("Only one side holds log_l2 values. Run sl.pp.log_l2 on both, and pass its layer for both.")
     profile = Profile.of(opened.reference)
     query = _match_query(expression, opened.var, opened.reference.types, profile, opened.info, orthologs, min_genes)
-    columns, n_genes = choose_genes(opened, genes, np.unique(np.concatenate([b.positions for b in query.blocks])))
+    available = np.flatnonzero(np.bincount(np.concatenate([block.positions for block in query.blocks])))
+    columns, n_genes = choose_genes(opened, genes, available)
     blocks = [block.among(columns) for block in query.blocks]
     if (fewest := min(len(block.positions) for block in blocks)) < min(2, len(columns)):
         raise ValueError(f"Some cells of {expression.name} were measured on only {fewest} of the listed genes.")

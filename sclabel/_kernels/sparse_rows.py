@@ -1,22 +1,30 @@
 """Norms of sparse rows, and their products with a narrow matrix."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy.sparse import csr_array
 
 from sclabel._util.jit import jit, jit_unordered
+from sclabel._util.lanes import HALF, lane_table, load_half, store
 from sclabel._util.typing import Floats, Ints
 
 _ONE, _TWO, _THREE, _FOUR = map(np.uint64, range(1, 5))
 
 
 def times(block: csr_array | Floats, dense: Floats) -> Floats:
-    """Return ``block @ dense`` in the precision of `dense`, about twice as fast as scipy does."""
+    """Return ``block @ dense`` in the precision of `dense`, three to four times as fast as scipy does."""
     if isinstance(block, np.ndarray) or dense.ndim == 1 or len(dense) != block.shape[1]:
         return block @ dense  # scipy is quicker with a vector, and refuses a wrong shape.
-    product = np.zeros((block.shape[0], dense.shape[1]), dense.dtype)
-    _times(*_arrays(block, dense.dtype), np.ascontiguousarray(dense), product)
-    return product
+    return _by_panels(_times, block, dense, block.shape[0])
+
+
+def transposed_times(block: csr_array | Floats, dense: Floats) -> Floats:
+    """Return ``block.T @ dense``, as `times` does."""
+    if isinstance(block, np.ndarray) or dense.ndim == 1 or len(dense) != block.shape[0]:
+        return block.T @ dense
+    return _by_panels(_transposed_times, block, dense, block.shape[1])
 
 
 def times_sparse(block: csr_array, other: csr_array) -> Floats:
@@ -41,20 +49,40 @@ def _arrays(block: csr_array, dtype: DTypeLike) -> tuple[Floats, Ints, Ints]:
     return data, indices.view(np.uint32), block.indptr.astype(np.uint64)
 
 
-@jit_unordered
-def _times(data: Floats, indices: Ints, indptr: Ints, dense: Floats, product: Floats) -> None:
-    for row in range(len(product)):
+def _by_panels(kernel: Callable[..., None], block: csr_array, dense: Floats, n_rows: int) -> Floats:
+    """Multiply by as many columns at a time as a vector has lanes."""
+    arrays, product = _arrays(block, dense.dtype), np.empty((n_rows, dense.shape[1]), dense.dtype)
+    panel = lane_table(len(dense), dense.dtype, HALF)
+    for first in range(0, dense.shape[1], HALF):
+        width, sums = min(HALF, dense.shape[1] - first), lane_table(n_rows, dense.dtype, HALF)
+        panel[:, :width] = dense[:, first : first + width]
+        kernel(*arrays, panel, sums)
+        product[:, first : first + width] = sums[:, :width]
+    return product
+
+
+@jit
+def _times(data: Floats, indices: Ints, indptr: Ints, panel: Floats, sums: Floats) -> None:
+    for row in range(len(sums)):
         at, end = indptr[row], indptr[row + 1]
-        while at + _FOUR <= end:  # Four entries for each load and store of the product's row.
-            a, b, c, d = indices[at], indices[at + _ONE], indices[at + _TWO], indices[at + _THREE]
-            p, q, r, s = data[at], data[at + _ONE], data[at + _TWO], data[at + _THREE]
-            for k in range(dense.shape[1]):
-                product[row, k] += p * dense[a, k] + q * dense[b, k] + r * dense[c, k] + s * dense[d, k]
+        a = b = c = d = load_half(sums, row)  # Four sums, so that no addition waits for the one before.
+        while at + _FOUR <= end:
+            a += load_half(panel, indices[at]) * data[at]
+            b += load_half(panel, indices[at + _ONE]) * data[at + _ONE]
+            c += load_half(panel, indices[at + _TWO]) * data[at + _TWO]
+            d += load_half(panel, indices[at + _THREE]) * data[at + _THREE]
             at += _FOUR
         for rest in range(at, end):
-            a, p = indices[rest], data[rest]
-            for k in range(dense.shape[1]):
-                product[row, k] += p * dense[a, k]
+            a += load_half(panel, indices[rest]) * data[rest]
+        store(sums, row, a + b + (c + d))
+
+
+@jit
+def _transposed_times(data: Floats, indices: Ints, indptr: Ints, panel: Floats, sums: Floats) -> None:
+    for row in range(len(panel)):
+        own = load_half(panel, row)
+        for at in range(indptr[row], indptr[row + 1]):
+            store(sums, indices[at], load_half(sums, indices[at]) + own * data[at])
 
 
 @jit

@@ -26,7 +26,7 @@ R = TypeVar("R")
 _MEMO_LOCK = threading.Lock()
 
 _SPARE_ROOM = 1.5
-"""How far a load may exceed the values that a few sampled rows predict before its arrays have to grow."""
+"""How far the rest of a load may exceed what its first rows predict, before its arrays have to grow."""
 _MAX_COPIED = 2**24
 """Cells x genes: 200 MB if none is zero, and about a tenth of that for droplet data."""
 
@@ -190,12 +190,13 @@ class Cells:
         n_values = sum(len(source.rows) * min(source.row_values, self.n_genes) for source in self.sources)
         self._require(16 * n_values)
         # Room that is never written to costs nothing, whereas joining all blocks at the end would double the memory.
-        data = np.empty(int(_SPARE_ROOM * n_values), self.sources[0].converter.dtype)
-        indices, ends = np.empty(len(data), np.int32), [np.zeros(1, np.int64)]
+        data, indices = np.empty(0, self.sources[0].converter.dtype), np.empty(0, np.int32)
+        ends, n_rows = [np.zeros(1, np.int64)], 0
         for block in self.map(change):
-            start, stop = ends[-1][-1], ends[-1][-1] + block.nnz
+            start, stop, n_rows = ends[-1][-1], ends[-1][-1] + block.nnz, n_rows + block.shape[0]
             if stop > len(data):
-                data, indices = (np.resize(array[:start], 2 * stop) for array in (data, indices))
+                room = stop + int(_SPARE_ROOM * stop * (self.n_cells - n_rows) / n_rows)
+                data, indices = (_with_room(array[:start], room) for array in (data, indices))
             data[start:stop], indices[start:stop] = block.data, block.indices
             ends.append(start + block.indptr[1:])
         indptr = np.concatenate(ends).astype(sparse.get_index_dtype(maxval=stop))
@@ -255,3 +256,9 @@ class Cells:
     def _require(self, n_bytes: float) -> None:
         what = f"Holding {self.n_cells:,} cells x {self.n_genes:,} genes for this method"
         require_memory(n_bytes, what, "Use fewer genes or cells, or the default method, which streams.")
+
+
+def _with_room(array: NDArray[Any], size: int) -> NDArray[Any]:
+    longer = np.empty(size, array.dtype)
+    longer[: len(array)] = array
+    return longer

@@ -14,6 +14,9 @@ from sclabel._util.jit import jit, jit_unordered
 from sclabel._util.typing import Bools, Floats, Ints
 
 DROPPED = -1
+_FIELD_BITS = 21
+_FIELD = np.uint64(2**_FIELD_BITS - 1)
+"""Three counts of a row's genes share one number, so that one addition keeps them all. Each holds two million."""
 
 
 class BadValuesError(ValueError):
@@ -61,8 +64,7 @@ class Converter:
             raw = _without_zeros(raw, len(self.columns))
         # Totals need all genes un-logged; otherwise only the genes that are kept are worth it.
         data = self._unlog(raw.data) if base and needs_totals else raw.data
-        totals, detected = self._tally(raw._replace(data=data), with_totals=needs_totals)
-        block = self._select(raw._replace(data=data))
+        block, detected = self._select(raw._replace(data=data))
         if base and not needs_totals and not as_stored:
             block.data = self._unlog(block.data, out=block.data)
         may_repeat = self._merges or not _ascend(raw.indices, raw.indptr)
@@ -73,7 +75,7 @@ class Converter:
             _scale_rows(block.data, block.indptr, 1 / (self._unlog(smallest) if base else smallest))
             np.rint(block.data, out=block.data)
         elif self.scale in ("linear", "log") and not as_stored:
-            factors = TOTAL / np.where(totals > 0, totals, 1) if factor is None else np.full(len(rows), factor)
+            factors = self._size_factors(raw._replace(data=data)) if factor is None else np.full(len(rows), factor)
             _scale_rows(block.data, block.indptr, factors)
             if self.scale == "log":
                 np.log1p(block.data, out=block.data)
@@ -100,8 +102,9 @@ class Converter:
 
     @functools.cached_property
     def _marks(self) -> Ints:
-        """Each gene's `in_use` and `in_total` as the halves of one number, so that one addition counts both."""
-        return np.column_stack([self.in_use, self.in_total]).astype(np.int32).view(np.int64).ravel()
+        """What each gene adds to a row's counts: of the genes that are kept, in use, and in its total."""
+        flags = self.columns != DROPPED, self.in_use, self.in_total
+        return sum(flag.astype(np.uint64) << at * _FIELD_BITS for at, flag in enumerate(flags))
 
     @functools.cached_property
     def _merges(self) -> bool:
@@ -115,25 +118,28 @@ class Converter:
     def _keeps_order(self) -> bool:
         return np.array_equal(self.columns, np.arange(len(self.columns)))
 
-    def _tally(self, raw: RawBlock, *, with_totals: bool) -> tuple[Floats, Ints]:
-        """Return each row's total, if it is wanted, and its detected genes."""
-        totals, all_count = np.zeros(len(raw.indptr) - 1), self.in_total.all()
-        detected = np.repeat(np.diff(raw.indptr), 2).reshape(-1, 2)
-        if not (all_count and self.in_use.all()):
-            _count_marked(raw.indices, raw.indptr, self._marks, detected.view(np.int64).ravel())
-        if with_totals:
-            _add_up(*raw, self.in_total[: 0 if all_count else None].astype(raw.data.dtype), totals)
-        return totals, detected
+    def _size_factors(self, linear: RawBlock) -> Floats:
+        totals = np.zeros(len(linear.indptr) - 1)
+        _add_up(*linear, self.in_total[: 0 if self.in_total.all() else None].astype(linear.data.dtype), totals)
+        return TOTAL / np.where(totals > 0, totals, 1)
 
-    def _select(self, raw: RawBlock) -> csr_array:
+    def _select(self, raw: RawBlock) -> tuple[csr_array, Ints]:
+        """Return the wanted genes, and how many each row detects: in use, and in its total."""
         shape = len(raw.indptr) - 1, self.n_columns
-        if not self.n_columns:
-            return csr_array(shape, dtype=self.dtype)
-        if not self._keeps_all:
-            data, indices, indptr = _gather(*raw, self.columns)
-            return csr_array((data.astype(self.dtype, copy=False), indices, indptr), shape=shape)
+        counts = np.diff(raw.indptr).astype(np.uint64) * self._marks[0]
+        if self.n_columns and not self._keeps_all:
+            data, indices, indptr = _gather(*raw, self.columns, self._marks, counts)
+            block = csr_array((data.astype(self.dtype, copy=False), indices, indptr), shape=shape)
+        else:
+            if not (self.in_use.all() and self.in_total.all()):
+                _count_marked(raw.indices, raw.indptr, self._marks, counts)
+            block = self._renumbered(raw) if self.n_columns else csr_array(shape, dtype=self.dtype)
+        return block, np.column_stack([counts >> at * _FIELD_BITS & _FIELD for at in (1, 2)]).astype(np.int32)
+
+    def _renumbered(self, raw: RawBlock) -> csr_array:
         indices = raw.indices.copy() if self._keeps_order else _renumber(raw.indices, self.columns)
-        return csr_array((raw.data.astype(self.dtype), indices, raw.indptr.copy()), shape=shape)
+        arrays = raw.data.astype(self.dtype), indices, raw.indptr.copy()
+        return csr_array(arrays, shape=(len(raw.indptr) - 1, self.n_columns))
 
     def _unlog(self, logs: Floats, out: Floats | None = None) -> Floats:
         slope = math.log(self.values.base or math.e)
@@ -153,7 +159,8 @@ def take_columns(block: csr_array, genes: Ints) -> csr_array:
     columns = np.full(block.shape[1], DROPPED, dtype=np.int32)
     columns[genes] = np.arange(len(genes))
     indices, indptr = (array.astype(np.int32, copy=False) for array in (block.indices, block.indptr))
-    return csr_array(_gather(block.data, indices, indptr, columns), shape=(block.shape[0], len(genes)))
+    marks, counts = (columns != DROPPED).astype(np.uint64), np.empty(block.shape[0], np.uint64)
+    return csr_array(_gather(block.data, indices, indptr, columns, marks, counts), shape=(block.shape[0], len(genes)))
 
 
 def _without_zeros(raw: RawBlock, n_columns: int) -> RawBlock:
@@ -185,7 +192,7 @@ def _ascend(indices: Ints, indptr: Ints) -> bool:
 @jit
 def _count_marked(indices: Ints, indptr: Ints, marks: Ints, counts: Ints) -> None:
     for row in range(len(counts)):
-        count = 0
+        count = np.uint64(0)
         for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             count += marks[np.uint32(indices[at])]
         counts[row] = count
@@ -210,18 +217,23 @@ def _renumber(indices: Ints, columns: Ints) -> Ints:
 
 
 @jit
-def _gather(data: Floats, indices: Ints, indptr: Ints, columns: Ints) -> tuple[Floats, Ints, Ints]:
-    """Keep the entries of the wanted genes, under their new columns."""
-    kept_data, kept_indices = np.empty(len(data) + 1, data.dtype), np.empty(len(data) + 1, np.int32)
-    kept_indptr = np.zeros(len(indptr), np.int32)
+def _gather(
+    data: Floats, indices: Ints, indptr: Ints, columns: Ints, marks: Ints, counts: Ints
+) -> tuple[Floats, Ints, Ints]:
+    """Keep the entries of the wanted genes, under their new columns, and add up each row's marks."""
+    kept_indptr, places = np.zeros(len(indptr), np.int32), np.empty(len(data) + 1, np.uint32)
     size = np.uint64(0)  # Unsigned indices spare numba's check for negative ones.
-    for row in range(len(indptr) - 1):
+    for row in range(len(counts)):
+        count = np.uint64(0)
         for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            column = columns[np.uint32(indices[at])]
-            kept_data[size], kept_indices[size] = data[at], column
-            size += np.uint64(column >= 0)
-        kept_indptr[row + 1] = size
-    return kept_data[:size], kept_indices[:size], kept_indptr
+            places[size + (count & _FIELD)] = at  # Written every time and kept only if wanted: no branch to miss.
+            count += marks[np.uint32(indices[at])]
+        size += count & _FIELD
+        counts[row], kept_indptr[row + 1] = count, size
+    kept_data, kept_indices = np.empty(size, data.dtype), np.empty(size, np.int32)
+    for kept in range(size):
+        kept_data[kept], kept_indices[kept] = data[places[kept]], columns[np.uint32(indices[places[kept]])]
+    return kept_data, kept_indices, kept_indptr
 
 
 @jit

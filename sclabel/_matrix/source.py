@@ -20,8 +20,8 @@ _Partial = tuple[Floats, list[Ints]]
 BLOCK_VALUES = 2**20
 """Nonzero values in a block: enough to hide Python's overhead, and few enough to stay in the processor's cache."""
 MAX_BLOCK_ROWS = 2048
-_MIN_SHARED_ROWS = 128
-"""Small inputs are still cut into a few blocks for the threads, but none smaller than this."""
+_MIN_SHARED_ROWS, _MIN_SHARED_VALUES = 128, 2**18
+"""Small inputs are still cut into a few blocks for the threads, but none smaller. Slow rows are worth it sooner."""
 _SMALL_TOTAL, _COSTLY_TOTAL = 2**20, 2**23
 """Entries of a sum that each thread may have its own copy of. A larger one is added to by one thread."""
 _READ_PER_RETURNED = 4
@@ -86,7 +86,7 @@ class Source:
                 delayed = tasks.run_tasks(work, self.matrix, self.rows, per_cell, min_rows=min_rows)
                 [(total, detected)] = tasks.compute(delayed, join)
             else:
-                n_parts = max(len(self.rows) // max(size, min_rows), 1 + costly)
+                n_parts = max(len(self.rows) // max(size, min_rows), 1 + (costly and len(self.rows) > size))
                 parts = [[part] for part in _cut([(self.matrix, self.rows, per_cell)], -(-len(self.rows) // n_parts))]
                 total, detected = functools.reduce(join, parallel_map(work, parts, n_threads, f"Reading {self.name}"))
         except BadValuesError:
@@ -95,7 +95,8 @@ class Source:
         return total
 
     def _block_rows(self, max_rows: int | None) -> int:
-        shared = max(_MIN_SHARED_ROWS, -(-len(self.rows) // 4))
+        fewest = _MIN_SHARED_ROWS if max_rows else int(_MIN_SHARED_VALUES / self.row_values)
+        shared = max(fewest, -(-len(self.rows) // 4))
         return max(1, min(int(BLOCK_VALUES / self.row_values), shared, MAX_BLOCK_ROWS, max_rows or MAX_BLOCK_ROWS))
 
     def _run(

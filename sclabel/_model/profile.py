@@ -1,5 +1,6 @@
 """Summary statistics of a reference, for checking a query's genes and depth against it."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,8 @@ from sclabel._kernels.sampling import evenly_spaced
 from sclabel._util.typing import Bools, Floats, Ints
 
 N_MARKERS = 20
-_CELLS_PER_TYPE = 50
+_CELLS_PER_TYPE, _VALUES_PER_TYPE = 50, 50_000
+"""Fewer deep cells tell as much."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,9 @@ class Profile:
     @staticmethod
     def of(reference: Reference) -> "Profile":
         """Measure a few evenly spaced cells of each type."""
-        sample = reference.take(evenly_spaced(reference.labels, _CELLS_PER_TYPE))
+        depth = max(reference.cells.detected()[:, 0].mean(), 1)
+        per_type = min(math.ceil(_VALUES_PER_TYPE / depth), _CELLS_PER_TYPE)
+        sample = reference.take(evenly_spaced(reference.labels, per_type))
         n_types, n_genes, sizes = len(reference.types), sample.cells.n_genes, np.bincount(sample.labels)
         weights = (reference.sizes / reference.sizes.sum() / sizes)[sample.labels]
         totals = sample.cells.accumulate(_add_block, (n_types + 1, n_genes), sample.labels, weights, costly=True)

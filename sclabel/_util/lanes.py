@@ -20,6 +20,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from numpy.typing import DTypeLike, NDArray
 
 LANES = 32
+HALF = LANES // 2
+"""The lanes of `load_half`, for tables that have few columns to fill them."""
 Lanes = Any
 """`LANES` floats, signed integers or flags."""
 WIDE_REGISTERS = "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features())
@@ -30,11 +32,11 @@ _ARITHMETIC = {name: name for name in ("add", "sub", "mul", "and_", "or_")} | {"
 _COMPARISONS = {"lt": "<", "le": "<=", "gt": ">"}
 
 
-def lane_table(n_rows: int, dtype: DTypeLike) -> NDArray[Any]:
-    """Return rows x `LANES` zeros that start on a cache line, as a vector that straddles two is slow to load."""
-    n_bytes = n_rows * LANES * np.dtype(dtype).itemsize
+def lane_table(n_rows: int, dtype: DTypeLike, n_lanes: int = LANES) -> NDArray[Any]:
+    """Return rows x lanes zeros that start on a cache line, as a vector that straddles two is slow to load."""
+    n_bytes = n_rows * n_lanes * np.dtype(dtype).itemsize
     memory = np.zeros(n_bytes + _CACHE_LINE, dtype=np.uint8)
-    return memory[-memory.ctypes.data % _CACHE_LINE :][:n_bytes].view(dtype).reshape(n_rows, LANES)
+    return memory[-memory.ctypes.data % _CACHE_LINE :][:n_bytes].view(dtype).reshape(n_rows, n_lanes)
 
 
 def as_lanes(by_cell: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
@@ -45,15 +47,15 @@ def as_lanes(by_cell: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Lanes({dtype})")
+    def __init__(self, dtype: Any, count: int = LANES) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: _LanesType) -> None:
-        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), LANES))
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count))
 
 
 def _operation(define: Callable[..., Any]) -> Callable[..., Any]:
@@ -64,20 +66,30 @@ def _operation(define: Callable[..., Any]) -> Callable[..., Any]:
 @_operation
 def load(_: Any, table: Any, row: Any) -> Any:
     """Return a row of a `lane_table`. Nothing checks the bounds."""
+    return _loader(table, LANES)
 
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=table.dtype.bitwidth // 8)
 
-    return _LanesType(table.dtype)(table, types.intp), build
+@_operation
+def load_half(_: Any, table: Any, row: Any) -> Any:
+    """Return a row of a table of `HALF` lanes. Such a vector takes arithmetic and `store`, and no other function."""
+    return _loader(table, HALF)
+
+
+def _loader(table: Any, count: int) -> Any:
+    def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, table, values, count), align=table.dtype.bitwidth // 8)
+
+    return _LanesType(table.dtype, count)(table, types.intp), build
 
 
 @_operation
 def store(_: Any, table: Any, row: Any, lanes: Any) -> Any:
     """Overwrite a row of a `lane_table`, converting to its type. Nothing checks the bounds."""
 
-    def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        converted = _convert(context, builder, values[2], lanes, table.dtype)
-        builder.store(converted, _address(context, builder, signature, values), align=table.dtype.bitwidth // 8)
+    def build(context: Any, builder: Any, _: Any, values: Any) -> None:
+        count = getattr(lanes, "count", LANES)
+        converted = _convert(context, builder, values[2], lanes, table.dtype, count)
+        builder.store(converted, _address(context, builder, table, values, count), align=table.dtype.bitwidth // 8)
 
     return types.none(table, types.intp, lanes), build
 
@@ -143,23 +155,22 @@ def count_bits(_: Any, bits: Any) -> Any:
     return types.int64(types.uint64), build
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    table = signature.args[0]
+def _address(context: Any, builder: Any, table: Any, values: Any, count: int) -> Any:
     if table.layout != "C":
         raise TypeError(f"Lanes need a C-contiguous table, not {table}.")
     start = context.make_array(table)(context, builder, values[0]).data
-    address = builder.gep(start, [builder.mul(values[1], values[1].type(LANES))])
-    return builder.bitcast(address, context.get_value_type(_LanesType(table.dtype)).as_pointer())
+    address = builder.gep(start, [builder.mul(values[1], values[1].type(count))])
+    return builder.bitcast(address, context.get_value_type(_LanesType(table.dtype, count)).as_pointer())
 
 
-def _convert(context: Any, builder: Any, value: Any, kind: Any, dtype: Any) -> Any:
-    target = context.get_value_type(_LanesType(dtype))
+def _convert(context: Any, builder: Any, value: Any, kind: Any, dtype: Any, count: int = LANES) -> Any:
+    target = context.get_value_type(_LanesType(dtype, count))
     if not isinstance(kind, _LanesType):
         one = builder.insert_element(target(ir.Undefined), context.cast(builder, value, kind, dtype), ir.IntType(32)(0))
-        return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), LANES)(None))
+        return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), count)(None))
     to_float = isinstance(dtype, types.Float)
     if kind.dtype == types.boolean:
-        return builder.select(value, target([1] * LANES), target(None))
+        return builder.select(value, target([1] * count), target(None))
     if isinstance(kind.dtype, types.Float) != to_float:
         return (builder.sitofp if to_float else builder.fptosi)(value, target)
     widen, narrow = (builder.fpext, builder.fptrunc) if to_float else (builder.sext, builder.trunc)
@@ -169,12 +180,12 @@ def _convert(context: Any, builder: Any, value: Any, kind: Any, dtype: Any) -> A
 def _define_operator(function: Callable[..., Any], name: str) -> None:
     def result(left: Any, right: Any) -> Any:
         if isinstance(left, _LanesType) and (right == left or isinstance(right, types.Number)):
-            return _LanesType(types.boolean) if name in _COMPARISONS else left
+            return _LanesType(types.boolean, left.count) if name in _COMPARISONS else left
         return None
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         (kind, other), (left, right) = signature.args, values
-        right = right if other == kind else _convert(context, builder, right, other, kind.dtype)
+        right = right if other == kind else _convert(context, builder, right, other, kind.dtype, kind.count)
         is_float = isinstance(kind.dtype, types.Float)
         if name in _COMPARISONS:
             return (builder.fcmp_ordered if is_float else builder.icmp_signed)(_COMPARISONS[name], left, right)

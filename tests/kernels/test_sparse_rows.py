@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from sclabel._kernels.sparse_rows import times, times_sparse, unit_rows
+from sclabel._kernels.sparse_rows import times, times_sparse, transposed_times, unit_rows
 
 # Row i has i entries, so that every remainder of the product's steps occurs.
 DENSE = np.tril(np.random.default_rng(0).normal(size=(12, 12)), -1)
@@ -15,6 +15,8 @@ def test_product(dtype, width):
     product = times(csr_array(DENSE), other)
     assert product.dtype == dtype
     np.testing.assert_allclose(product, DENSE @ other, atol=100 * np.finfo(dtype).eps)
+    wide = csr_array(DENSE[:, :7])
+    np.testing.assert_allclose(transposed_times(wide, other), DENSE[:, :7].T @ other, atol=100 * np.finfo(dtype).eps)
 
 
 def test_product_with_a_sparse_matrix():
@@ -22,7 +24,9 @@ def test_product_with_a_sparse_matrix():
     np.testing.assert_allclose(times_sparse(csr_array(DENSE), csr_array(other)), DENSE @ other)
 
 
-@pytest.mark.parametrize(("multiply", "other"), [(times, DENSE[1:]), (times_sparse, csr_array(DENSE[1:]))])
+@pytest.mark.parametrize(
+    ("multiply", "other"), [(times, DENSE[1:]), (transposed_times, DENSE[1:]), (times_sparse, csr_array(DENSE[1:]))]
+)
 def test_a_wrong_shape_is_refused(multiply, other):
     with pytest.raises(ValueError, match=r"mismatch|Expected"):
         multiply(csr_array(DENSE), other)

@@ -26,8 +26,9 @@ _WHOLE_QUERY = SHALLOW_BATCH - 1
 
 def label_each(discriminant: Discriminant, query: Cells) -> tuple[Chances, Bools]:
     """Label each cell by the reference alone, and flag those without any marker."""
-    labellers = {0: Unadapted.of(discriminant)}
-    return _stream(labellers, discriminant.parameters, query, np.zeros(query.n_cells, np.int32))
+    label = functools.partial(_label_block, Unadapted.of(discriminant), discriminant.parameters)
+    *found, empty = query.stack(label, max_rows=_BLOCK_ROWS)
+    return Chances(*found), empty
 
 
 def label_batches(discriminant: Discriminant, query: Cells, batches: Ints, seed: int) -> tuple[Chances, Bools]:
@@ -46,24 +47,22 @@ def label_batches(discriminant: Discriminant, query: Cells, batches: Ints, seed:
             strict=True,
         )
     )
-    left = np.ones(query.n_cells, dtype=bool)
-    for batch, (_, rows, _) in learnt.items():
-        left[rows[homes[rows] == batch]] = False
-    labellers = {batch: labeller for batch, (labeller, _, _) in learnt.items()}
-    if left.mean() > 0.5:  # Reading every row is then quicker than skipping some.
-        found, empty = _stream(labellers, discriminant.parameters, query, homes)
-    else:
-        like = next(iter(learnt.values()))[2]
-        found = Chances._make(np.zeros((query.n_cells, *values.shape[1:]), values.dtype) for values in like)
-        empty = np.zeros(query.n_cells, dtype=bool)
-        if left.any():
-            rest, empty[left] = _stream(
-                labellers, discriminant.parameters, query.take(np.flatnonzero(left)), homes[left]
-            )
-            _fill(found, left, rest)
+    like = next(iter(learnt.values()))[2]
+    found = Chances._make(np.zeros((query.n_cells, *values.shape[1:]), values.dtype) for values in like)
+    left, empty = np.ones(query.n_cells, dtype=bool), np.zeros(query.n_cells, dtype=bool)
     for batch, (_, rows, sampled) in learnt.items():
         own = homes[rows] == batch
         _fill(found, rows[own], Chances._make(values[own] for values in sampled))
+        left[rows[own]] = False
+
+    # If most rows are left, reading them all is quicker than skipping some.
+    read = np.flatnonzero(left | (left.mean() > 0.5))
+    labellers = {batch: labeller for batch, (labeller, _, _) in learnt.items()}
+    label = functools.partial(_label, labellers, discriminant.parameters)
+    for parts in query.take(read).map(label, read, homes[read], left[read], max_rows=_BLOCK_ROWS):
+        for rows, part, without_markers in parts:
+            _fill(found, rows, part)
+            empty[rows] = without_markers
     return found, empty
 
 
@@ -78,33 +77,34 @@ def _learn(
     if not len(filled):
         unadapted = Unadapted.of(discriminant)
         return unadapted, filled, chances(unadapted.evidence(sample[:0]), discriminant.parameters, adapted=False)
-    adapted, evidence = Adapted.learn(discriminant, sample if len(filled) == len(rows) else sample[filled], rng)
+    adapted, evidence = Adapted.learn(
+        discriminant, sample if len(filled) == len(rows) else sample[filled], rng, query.n_threads
+    )
     return adapted, rows[filled], chances(evidence, discriminant.parameters, adapted=True)
 
 
-def _stream(
-    labellers: Mapping[int, Adapted | Unadapted], parameters: Parameters, query: Cells, homes: Ints
-) -> tuple[Chances, Bools]:
-    *found, empty = query.stack(functools.partial(_label, labellers, parameters), homes, max_rows=_BLOCK_ROWS)
-    return Chances(*found), empty
-
-
 def _label(
-    labellers: Mapping[int, Adapted | Unadapted], parameters: Parameters, block: csr_array, homes: Ints
-) -> tuple[np.ndarray, ...]:
-    block, members = roots(block), rows_by_batch(homes)
-    parts = [
-        chances(
-            labellers[home].evidence(block if len(members) == 1 else block[rows]),
-            parameters,
-            adapted=isinstance(labellers[home], Adapted),
-        )
-        for home, rows in members.items()
-    ]
-    order = np.argsort(np.concatenate(list(members.values())))
-    return *(np.concatenate(values)[order] for values in zip(*parts, strict=True)), np.diff(block.indptr) == 0
+    labellers: Mapping[int, Adapted | Unadapted],
+    parameters: Parameters,
+    block: csr_array,
+    rows: Ints,
+    homes: Ints,
+    wanted: Bools,
+) -> list[tuple[Ints, Chances, Bools]]:
+    """Return, for each batch, its wanted `rows`, their result, and which of them have no marker."""
+    parts, chosen = [], np.flatnonzero(wanted)
+    for home, own in rows_by_batch(homes[chosen]).items() if len(chosen) else ():
+        cells = block if len(own) == len(rows) else block[chosen[own]]
+        *found, empty = _label_block(labellers[home], parameters, cells)
+        parts.append((rows[chosen[own]], Chances(*found), empty))
+    return parts
 
 
-def _fill(whole: Chances, rows: Ints | Bools, part: Chances) -> None:
+def _label_block(labeller: Adapted | Unadapted, parameters: Parameters, block: csr_array) -> tuple[np.ndarray, ...]:
+    found = chances(labeller.evidence(roots(block)), parameters, adapted=isinstance(labeller, Adapted))
+    return *found, np.diff(block.indptr) == 0
+
+
+def _fill(whole: Chances, rows: Ints, part: Chances) -> None:
     for into, values in zip(whole, part, strict=True):
         into[rows] = values

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._classifiers.default.discriminant import Discriminant, presence
-from sclabel._classifiers.default.rows import TINY, largest, roots, unit
+from sclabel._classifiers.default.rows import TINY, largest, roots, squares, unit
 from sclabel._classifiers.default.summary import Summary, shrunk_deviations
 from sclabel._classifiers.spec import NO_GENE, GeneEvidence, LeadingGenes, rows_by_batch
 from sclabel._kernels.group_stats import add_sums
@@ -31,27 +31,28 @@ def find_evidence(
     groups[rows] = n_types + of_row
     known, novel = np.split(_means(query.on("unlogged"), groups, n_types + len(names)), [n_types])
 
-    support = np.zeros_like(known)
     above_average = unit(known[:, summary.markers]) - unit(discriminant.means).mean(axis=0) * (n_types > 1)
     weights = discriminant.rule().weights.T if n_types > 1 else discriminant.means
-    support[:, summary.markers] = np.maximum(above_average, 0) * weights
+    supporting, support = _leading(np.maximum(above_average, 0) * weights * (n_known > 0)[:, None], _N_GENES)
+    supporting = np.where(supporting == NO_GENE, NO_GENE, summary.markers[supporting])
 
     # What all known types show too comes from the study, not from the novel cells.
     votes = np.bincount(of_row * n_types + calls.best[rows], minlength=len(names) * n_types)
     nearest = votes.reshape(-1, n_types).argmax(axis=1)
     expected, present = summary.means[nearest], presence(n_known, discriminant.parameters)
+    in_query, in_reference = (present / np.sqrt(squares(means) + TINY) @ means for means in (known, summary.means))
     differences = unit(novel) - unit(expected)
-    beyond_study = differences - present / (present.sum() + 1) @ (unit(known) - unit(summary.means))
+    beyond_study = differences - (in_query - in_reference) / (present.sum() + 1)
     differences = beyond_study.clip(np.minimum(differences, 0), np.maximum(differences, 0))
     differences *= np.linalg.norm(expected, axis=1, keepdims=True)
     differences /= shrunk_deviations(summary.type_weights @ summary.variances, discriminant.parameters)
     # A gene that the query's known cells have too, such as a ribosomal one, helps no one to name the group.
-    own_share = np.maximum(1 - present @ unit(known) / (present.sum() + TINY) / (unit(novel) + TINY), 0)
+    own_share = np.maximum(1 - in_query / (present.sum() + TINY) / (unit(novel) + TINY), 0)
     gained, gains = _leading(differences * own_share, _N_GENES)
     lacking, losses = _leading(-differences, _N_LACKING)
     types = np.arange(n_types)
     return GeneEvidence(
-        LeadingGenes(types, types, n_known, *_leading(support * (n_known > 0)[:, None], _N_GENES)),
+        LeadingGenes(types, types, n_known, supporting, support),
         LeadingGenes(names, nearest, n_novel, np.hstack([gained, lacking]), np.hstack([gains, -losses])),
     )
 

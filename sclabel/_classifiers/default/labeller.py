@@ -39,9 +39,11 @@ class Adapted:
     reference_sizes: Ints
 
     @staticmethod
-    def learn(discriminant: Discriminant, sample: csr_array, rng: np.random.Generator) -> tuple["Adapted", Evidence]:
+    def learn(
+        discriminant: Discriminant, sample: csr_array, rng: np.random.Generator, n_threads: int = 1
+    ) -> tuple["Adapted", Evidence]:
         """Learn from :func:`roots` on the markers. Also return the evidence on these cells."""
-        mixture, scores, places, log_odds = fit_mixture(discriminant, packed(sample), rng)
+        mixture, scores, places, log_odds = fit_mixture(discriminant, packed(sample), rng, n_threads)
         best, detected = log_odds.argmax(axis=1), np.diff(sample.indptr)
         subclusters = find_subclusters(discriminant, sample, places, best, rng)
         adapted = Adapted(mixture, subclusters, TypePairs.of(scores, best, detected), discriminant.sizes)

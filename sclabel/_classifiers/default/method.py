@@ -12,7 +12,7 @@ from sclabel._classifiers.default.evidence import find_evidence
 from sclabel._classifiers.default.parameters import PARAMETERS, Parameters
 from sclabel._classifiers.default.rows import roots
 from sclabel._classifiers.default.samples import group_samples
-from sclabel._classifiers.default.summary import Summary
+from sclabel._classifiers.default.summary import MAX_SUMS, Summary
 from sclabel._classifiers.layout import Array, Layout, check_arrays, labelled_cells, positions
 from sclabel._classifiers.spec import Classifier, GeneEvidence, Reference, SampleColumn, State, unpack
 from sclabel._matrix.cells import Cells
@@ -21,7 +21,7 @@ from sclabel._util.options import check_choice, check_range
 from sclabel._util.threads import limit_blas
 from sclabel._util.typing import Bools, Ints
 
-_BYTES_PER_ENTRY = 32
+_BYTES_PER_SUM, _BYTES_PER_ENTRY = 16, 12
 """For each type and gene: two sums in double precision, and the single-precision tables made from them."""
 
 
@@ -71,7 +71,8 @@ class Default(Classifier):
 
     def fit_memory(self, reference: Reference) -> float:
         """Estimate the bytes that `fit` needs at its peak."""
-        return _BYTES_PER_ENTRY * len(reference.types) * reference.cells.n_genes
+        n_entries = len(reference.types) * reference.cells.n_genes
+        return _BYTES_PER_SUM * min(n_entries, MAX_SUMS) + _BYTES_PER_ENTRY * n_entries
 
     def restrict(self, state: State, measured: Bools, n_threads: int = 1) -> State:
         """Choose the markers again, among the measured genes."""

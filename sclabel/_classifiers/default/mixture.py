@@ -1,5 +1,6 @@
 """Adaptation: a mixture model of the query, with a component for each type, fitted together with the discriminant."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,8 @@ from scipy.sparse import csr_array
 
 from sclabel._classifiers.default.discriminant import Discriminant, LinearRule, presence
 from sclabel._classifiers.default.rows import TINY, Rows, bounded_softmax, leading_axes, significant, squares, unit
-from sclabel._kernels.sparse_rows import times
+from sclabel._kernels.sparse_rows import times, transposed_times
+from sclabel._util.threads import worker_pool
 from sclabel._util.typing import Floats
 
 _ROUNDS, _STEPS = 4, 5
@@ -21,6 +23,10 @@ _PRIOR_MASS = 0.3
 """Each component starts as this much of a cell at the origin, which makes an absent type wide, not impossible."""
 _PRIOR_SIZE = 2
 """Cells added to each component's size, so that a rare type stays possible."""
+_MOST_AXES = 200
+"""Of the discriminant. Without a bound, the work would grow with the cube of the number of types."""
+_PART_ENTRIES, _FEWEST_PART_CELLS = 2**16, 500
+"""Cells x types of a part of the cells, whose tables stay in the processor's cache."""
 _NEGLIGIBLE = 0.01
 """A mixture of less weight changes no call, and is not evaluated."""
 
@@ -35,10 +41,9 @@ class Components:
     sizes: Floats
 
     @staticmethod
-    def of(places: Floats, scatter: Floats, shares: Floats) -> "Components":
-        """Estimate them from the cells x types `shares`. `scatter` is ``places.T @ places``."""
-        sums, sizes = shares.T @ places, shares.sum(axis=0) + TINY
-        variances, axes = np.linalg.eigh((scatter - (sums.T / sizes) @ sums) / len(places))
+    def of(sums: Floats, sizes: Floats, scatter: Floats) -> "Components":
+        """Estimate them from each type's share of the cells and their places. `scatter` is ``places.T @ places``."""
+        variances, axes = np.linalg.eigh((scatter - (sums.T / sizes) @ sums) / sizes.sum())
         variances = variances.clip(0)
         whitening = (axes / np.sqrt(variances + _RIDGE * variances.sum() / max(len(axes), 1) + TINY**0.5)).astype("f4")
         return Components(whitening, sums @ whitening, sizes)
@@ -84,7 +89,7 @@ class Mixture:
 
 
 def fit_mixture(
-    discriminant: Discriminant, cells: Rows, rng: np.random.Generator
+    discriminant: Discriminant, cells: Rows, rng: np.random.Generator, n_threads: int
 ) -> tuple[Mixture, Floats, Floats, Floats]:
     """Return the mixture, and the scores, places and log-odds of the `cells` that it was fitted to.
 
@@ -96,26 +101,51 @@ def fit_mixture(
     origin = places.mean(axis=0, dtype=np.float64).astype(np.float32)
     places = unit(places - origin)
     scatter = (places.T @ places).astype(np.float64)
-    scores = np.asfortranarray(rule.scores(cells))  # Type by type, so that numpy's inner loops are long.
-    shares = bounded_softmax(scores / 2)
-    for step in range(_ROUNDS):
-        sizes = shares.sum(axis=0) + TINY
-        residuals = (cells.T @ shares).T / sizes[:, None] - discriminant.shrunk_means
-        weights = presence(sizes, parameters)
-        weights /= weights.sum() + _PRIOR_MASS
-        drift = discriminant.drift(residuals, sizes, weights)
-        need = drift**2 / (drift**2 + parameters.half_drift**2)
-        if step:  # Residuals from the first labels would preserve their mistakes.
-            rule = discriminant.rule(residuals * np.sqrt(parameters.residual_weight * need * weights)[:, None])
-            scores = np.asfortranarray(rule.scores(cells))
-        gap = float(np.exp(sizes @ np.log1p(rule.nearest_gaps) / len(places)))
-        weight = parameters.mixture_weight * need * gap / (gap + parameters.half_gap)
-        for _ in range(1 if weight < _NEGLIGIBLE else _STEPS):
-            components = Components.of(places, scatter, shares)
-            mixture = Mixture(rule, axes, origin, components, weight, parameters.size_exponent)
-            log_odds = mixture.log_odds(scores, places, shares)
-            shares = bounded_softmax(log_odds)
-    return mixture, scores, places, log_odds
+    n_parts = min(1 + len(places) * len(rule.offsets) // _PART_ENTRIES, 1 + len(places) // _FEWEST_PART_CELLS)
+    size = -(-len(places) // n_parts)
+    with worker_pool(n_threads) as run:
+        parts = [_Part(cells[at : at + size], places[at : at + size], rule) for at in range(0, len(places), size)]
+        for step in range(_ROUNDS):
+            sizes = sum(part.sizes for part in parts) + TINY
+            residuals = sum(run(_Part.marker_sums, parts)) / sizes[:, None] - discriminant.shrunk_means
+            weights = presence(sizes, parameters)
+            weights /= weights.sum() + _PRIOR_MASS
+            drift = discriminant.drift(residuals, sizes, weights)
+            need = drift**2 / (drift**2 + parameters.half_drift**2)
+            if step:  # Residuals from the first labels would preserve their mistakes.
+                rule = discriminant.rule(residuals * np.sqrt(parameters.residual_weight * need * weights)[:, None])
+                run(functools.partial(_Part.score, rule=rule), parts)
+            gap = float(np.exp(sizes @ np.log1p(rule.nearest_gaps) / len(places)))
+            weight = parameters.mixture_weight * need * gap / (gap + parameters.half_gap)
+            for _ in range(1 if weight < _NEGLIGIBLE else _STEPS):
+                sums, sizes = sum(part.sums for part in parts), sum(part.sizes for part in parts) + TINY
+                mixture = Mixture(
+                    rule, axes, origin, Components.of(sums, sizes, scatter), weight, parameters.size_exponent
+                )
+                run(functools.partial(_Part.assign, mixture=mixture), parts)
+    return mixture, np.vstack([part.scores for part in parts]), places, np.vstack([part.log_odds for part in parts])
+
+
+class _Part:
+    """Some of the cells, with the state that expectation-maximisation has reached on them."""
+
+    def __init__(self, cells: Rows, places: Floats, rule: LinearRule) -> None:
+        self.cells, self.places = cells, places
+        self.score(rule)
+        self._share(self.scores / 2)
+
+    def score(self, rule: LinearRule) -> None:
+        self.scores = np.asfortranarray(rule.scores(self.cells))  # Type by type, so that numpy's inner loops are long.
+
+    def assign(self, mixture: Mixture) -> None:
+        self._share(mixture.log_odds(self.scores, self.places, self.shares))
+
+    def marker_sums(self) -> Floats:
+        return transposed_times(self.cells, self.shares).T
+
+    def _share(self, log_odds: Floats) -> None:
+        self.log_odds, self.shares = log_odds, bounded_softmax(log_odds)
+        self.sums, self.sizes = self.shares.T @ self.places, self.shares.sum(axis=0)
 
 
 def _axes(cells: Rows, rule: LinearRule, discriminant: Discriminant, rng: np.random.Generator) -> Floats:
@@ -123,5 +153,5 @@ def _axes(cells: Rows, rule: LinearRule, discriminant: Discriminant, rng: np.ran
     some = cells[:: -(-cells.shape[0] // _PCA_CELLS)]
     principal = leading_axes(some, lambda rows: rows - rows.mean(axis=0), discriminant.parameters.n_components, rng)
     missed, lengths, _ = np.linalg.svd(rule.weights - principal @ (principal.T @ rule.weights), full_matrices=False)
-    missed = missed[:, significant(lengths, np.linalg.norm(rule.weights))][:, : len(rule.offsets) - 1]
+    missed = missed[:, significant(lengths, np.linalg.norm(rule.weights))][:, : min(len(rule.offsets) - 1, _MOST_AXES)]
     return np.hstack([principal, discriminant.parameters.discriminant_axes * missed])

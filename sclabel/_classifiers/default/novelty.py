@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._classifiers.default.discriminant import Discriminant, presence
-from sclabel._classifiers.default.rows import TINY, averager, bounded_softmax, squares, unit
+from sclabel._classifiers.default.rows import TINY, averager, squares, unit
 from sclabel._kernels.group_stats import add_moments
 from sclabel._util.typing import Floats, Ints
 
@@ -44,13 +44,17 @@ class Subclusters:
 
     def describe(self, places: Floats, best: Ints) -> Features:
         """Return each cell's features, as averages over the subclusters around it."""
-        closeness = bounded_softmax(_distances(places, self.centres) / -_BANDWIDTH)
-        misfit, likeness = np.vstack([self.misfit, self.likeness]) @ closeness.T
+        closeness = _distances(places, self.centres, -1 / _BANDWIDTH)
+        np.exp(closeness, out=closeness)  # Places and centres have unit length, which bounds the exponent.
+        total, misfit, likeness = (
+            closeness @ np.column_stack([np.ones_like(self.misfit), self.misfit, self.likeness])
+        ).T
+        misfit, likeness = misfit / total, likeness / total
         overlap = 1 - (self.votes**2).sum(axis=0) / (self.votes.sum(axis=0) + TINY)
         return {
             "misfit": misfit,
             "likeness": likeness,
-            "agreement": _dots(closeness, self.votes.T[best]),
+            "agreement": _dots(closeness, np.ascontiguousarray(self.votes.T)[best]) / total,
             # With few other types to show the difference of study, a border through one population is arbitrary.
             "lone_overlap": overlap[best] * (1 - self.diversity),
             "query_misfit": np.full_like(misfit, self.query_misfit),
@@ -130,11 +134,10 @@ def _beyond_noise(rows: Floats, noise: Floats) -> Floats:
     return rows / np.sqrt(np.maximum(squares(rows) - noise, (1 - _MOST_NOISE) * squares(rows)) + TINY**2)[:, None]
 
 
-def _distances(places: Floats, centres: Floats) -> Floats:
-    """Return places x centres squared distances, less the place's own squared length."""
-    distances = places @ (-2 * centres.T)
-    distances += squares(centres)
-    return distances
+def _distances(places: Floats, centres: Floats, factor: float = 1) -> Floats:
+    """Return places x centres squared distances, less the place's own squared length, times a factor."""
+    extended = np.column_stack([places, np.ones(len(places), np.float32)])
+    return extended @ (factor * np.vstack([-2 * centres.T, squares(centres)]))
 
 
 def _dots(first: Floats, second: Floats) -> Floats:

@@ -7,8 +7,9 @@ from typing import SupportsFloat
 import numpy as np
 from scipy.sparse import csr_array
 
-from sclabel._kernels.sparse_rows import times, unit_rows
+from sclabel._kernels.sparse_rows import times, transposed_times
 from sclabel._matrix.cells import Cells
+from sclabel._util.jit import jit_unordered
 from sclabel._util.typing import Bools, Floats, Ints
 
 Rows = Floats | csr_array
@@ -17,7 +18,7 @@ TINY = 1e-12
 """Keeps an empty row, type or gene from dividing by zero."""
 _PROBED_CELLS = 200
 """Enough to tell how many values a cell has."""
-_DENSE_SHARE = 0.3
+_DENSE_SHARE = 0.5
 """With more nonzero values, BLAS multiplies faster than a loop over these alone."""
 _SPARE_AXES, _POWER_STEPS = 8, 2
 """Of the randomised decomposition (Halko et al. 2011). The last axes need not be exact to be of use."""
@@ -25,8 +26,22 @@ _SPARE_AXES, _POWER_STEPS = 8, 2
 
 def roots(block: csr_array) -> csr_array:
     """Return the fourth roots of linear values, with each cell at unit length, which undoes any normalisation."""
-    np.sqrt(np.sqrt(block.data, out=block.data), out=block.data)
-    return unit_rows(block, np.float32)
+    block.data = block.data.astype(np.float32, copy=False)
+    _take_roots(block.data, block.indptr.astype(np.uint64))
+    return block
+
+
+@jit_unordered
+def _take_roots(data: Floats, indptr: Ints) -> None:
+    for row in range(len(indptr) - 1):
+        total = 0.0
+        for at in range(indptr[row], indptr[row + 1]):
+            square = np.sqrt(data[at])
+            data[at] = np.sqrt(square)
+            total += square
+        factor = np.float32(1 / np.sqrt(total))
+        for at in range(indptr[row], indptr[row + 1]):
+            data[at] *= factor
 
 
 def squares(rows: Floats) -> Floats:
@@ -78,7 +93,7 @@ def leading_axes(cells: Rows, centre: Callable[[Floats], Floats], n_axes: int, r
     """
     axes = rng.standard_normal((cells.shape[1], min(n_axes + _SPARE_AXES, *cells.shape)), dtype=np.float32)
     for _ in range(_POWER_STEPS):
-        axes = np.linalg.qr(cells.T @ centre(centre(times(cells, axes))))[0]
+        axes = np.linalg.qr(transposed_times(cells, centre(centre(times(cells, axes)))))[0]
     scores = centre(times(cells, axes)).astype(np.float64)
     variances, turn = np.linalg.eigh(scores.T @ scores)
     lengths = np.sqrt(variances[::-1].clip(0))

@@ -22,13 +22,15 @@ from sclabel._classifiers.simulation import draw_cells
 from sclabel._classifiers.spec import Reference, State
 from sclabel._kernels.group_stats import add_moments
 from sclabel._kernels.sampling import thin_large_types
-from sclabel._kernels.sparse_rows import times
+from sclabel._kernels.sparse_rows import times, transposed_times
 from sclabel._matrix.cells import Cells
 from sclabel._matrix.convert import take_columns
 from sclabel._util.typing import Bools, Floats, Ints
 
 _CELLS_PER_TYPE, _MAX_VALUES = 200, 10_000_000
 """Bound the sample that the factors are learnt from. Means and variances come from all cells."""
+MAX_SUMS = 2**25
+"""Types x genes that one pass adds up, in 0.5 GB. Only over 500 types on 60,000 genes take several."""
 _CELLS_PER_FACTOR = 5
 """With as many factors as cells, the factors would span the cells themselves."""
 _N_RIVALS = 8
@@ -100,19 +102,28 @@ def shrunk_deviations(variances: Floats, parameters: Parameters) -> Floats:
 
 def _moments(cells: Cells, labels: Ints, sample: csr_array) -> tuple[Floats, Floats]:
     """Return types x genes means and variances."""
-    sizes = np.bincount(labels)[:, None]
-    shape = len(sizes), cells.n_genes, 2
-    if sample.shape[0] == cells.n_cells:
-        sums = np.zeros(shape)
-        # Each thread adds the cells of its own types.
-        shares = [np.where(labels % cells.n_threads == at, labels, -1) for at in range(cells.n_threads)]
-        list(cells.parallel_map(functools.partial(add_moments, sums, sample), shares))
-    else:
-        sums = cells.accumulate(_add_roots, shape, labels)
-    means, variances = (np.divide(sums[..., at], sizes, dtype=np.float32) for at in range(2))
-    del sums
-    variances -= means**2
+    sizes, step = np.bincount(labels)[:, None], max(MAX_SUMS // cells.n_genes, 1)
+    means, variances = (np.empty((len(sizes), cells.n_genes), np.float32) for _ in range(2))
+    for first in range(0, len(sizes), step):
+        types = slice(first, first + step)
+        groups = np.where(labels // step == first // step, labels - first, -1)
+        sums = _sums(cells, groups, sample)
+        for at, moment in enumerate((means, variances)):
+            np.divide(sums[..., at], sizes[types], out=moment[types], dtype=np.float32)
+        del sums
+        variances[types] -= means[types] ** 2
     return means, np.maximum(variances, 0, out=variances)
+
+
+def _sums(cells: Cells, groups: Ints, sample: csr_array) -> Floats:
+    """Return groups x genes x 2: the sums of the values and of their squares."""
+    shape, rows = (groups.max() + 1, cells.n_genes, 2), np.flatnonzero(groups >= 0)
+    if sample.shape[0] < cells.n_cells:
+        return cells.take(rows).accumulate(_add_roots, shape, groups[rows])
+    sums, n_threads = np.zeros(shape), cells.n_threads
+    shares = [np.where(groups % n_threads == at, groups, -1) for at in range(n_threads)]  # Each thread has its types.
+    list(cells.parallel_map(functools.partial(add_moments, sums, sample), shares))
+    return sums
 
 
 def _add_roots(total: Floats, block: csr_array, labels: Ints) -> None:
@@ -154,7 +165,7 @@ def _within_types(
 
     scores = unit(residuals(times(cells, leading_axes(cells, residuals, n_factors, rng))).T).T
     # The scores add up to 0 within each type, so the types' means drop out of the product.
-    factors = np.ascontiguousarray((sample.T @ (scores * weights)).T)
+    factors = np.ascontiguousarray(transposed_times(sample, scores * weights).T)
     return factors, np.sqrt(average @ (scores / weights) ** 2)
 
 
