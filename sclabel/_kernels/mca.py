@@ -13,6 +13,7 @@ from sclabel._kernels.fdr import log_benjamini_hochberg
 from sclabel._kernels.group_stats import group_means
 from sclabel._kernels.hypergeometric import log_upper_tail
 from sclabel._kernels.products import Products
+from sclabel._kernels.sparse_rows import times
 from sclabel._matrix.cells import Cells
 from sclabel._util.jit import jit
 from sclabel._util.lanes import count_bits
@@ -24,8 +25,9 @@ _LEAST_SCORE = 2.0
 _GENES_PER_SIGNATURE_GENE = 3
 """A signature holds at most a third of the genes. Near all of them, every cell would have the same."""
 _CHUNK_VALUES = 2**19
-_FLOAT32_ERROR = 2e-6
-"""Over thirty roundings, all in one direction."""
+_FLOAT32_ERROR = np.float32(1e-6)
+"""That of 16 roundings, all in one direction. A sum of many terms stays far below it."""
+_MOST_HALVINGS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,10 +83,11 @@ class MCA(NamedTuple):
         return MCA(sums / np.where(varies, cells.n_cells * (means - low), np.inf)[:, None], varies, scaling, axes)
 
     def signatures(self, cells: Cells, n_features: int) -> "Signatures":
-        """Return the signatures of cells that are given on the active genes, among the genes that vary."""
+        """Return the signatures of the analysed cells, given on the active genes, among the genes that vary."""
         genes = self.genes[self.varies]
         size = _signature_size(n_features, len(genes))
-        find = functools.partial(_block_signatures, self.scaling, self.axes, genes, size)
+        weights = self.scaling.factor[:, None] * self.axes  # The ceilings are these cells' own highest values.
+        find = functools.partial(_block_signatures, weights, self.scaling.centre @ weights, genes, size)
         return Signatures(cells.stack(find), len(genes), size)
 
 
@@ -178,27 +181,49 @@ def _signature_size(n_features: int, n_genes: int) -> int:
     return min(n_features, -(-n_genes // _GENES_PER_SIGNATURE_GENE))
 
 
-def _block_signatures(scaling: Scaling, axes: Floats, genes: Floats, size: int, block: csr_array) -> Ints:
-    return _nearest_genes(genes, size, scaling.apply(block).times(axes))
+def _block_signatures(weights: Floats, centre: Floats, genes: Floats, size: int, block: csr_array) -> Ints:
+    return _nearest_genes(genes, size, times(block, weights) - centre)
 
 
 def _nearest_genes(genes: Floats, size: int, places: Floats) -> Ints:
     """Search in float32, and again in float64 where rounding may have chosen a row's last gene."""
     if size == len(genes):
         return np.packbits(np.ones((len(places), size), dtype=bool), axis=1)
-    extended = np.vstack([-2 * genes.T, np.einsum("ij,ij->i", genes, genes)], dtype=np.float32)
-    bits, ends = [], []
-    for chunk in _chunks(np.hstack([places, np.ones((len(places), 1))], dtype=np.float32), 2 * len(genes)):
+    squares, lengths = np.einsum("ij,ij->i", genes, genes), np.sqrt(np.einsum("ij,ij->i", places, places))
+    extended = np.vstack([-2 * genes.T, squares], dtype=np.float32)
+    points = np.hstack([places, np.ones((len(places), 1))], dtype=np.float32)
+    near, limits = np.empty((len(places), -(-len(genes) // 8)), np.uint8), np.empty(len(places), np.float32)
+    reach, gene_lengths = np.sqrt(np.partition(squares, size)[size]), np.sqrt(squares).astype(np.float32)
+    chunks = (_chunks(rows, 2 * len(genes)) for rows in (points, limits, lengths, near))
+    for chunk, own_limits, own_lengths, bits in zip(*chunks, strict=True):
         keys = chunk @ extended
-        ordered = np.partition(keys, size, axis=1)
-        ends.append([ordered[:, :size].max(axis=1), ordered[:, size].copy()])
-        bits.append(np.packbits(keys < ordered[:, size, None], axis=1))
-    near, (last_in, first_out), squares = np.concatenate(bits), np.hstack(ends), np.einsum("ij,ij->i", places, places)
-    # A gene at distance d from the place p is within |p| + d of zero, which bounds the terms of its key.
-    terms = (2 * np.sqrt(squares) + np.sqrt(abs(first_out + squares))) ** 2
-    for rows in _chunks(np.flatnonzero(first_out - last_in <= _FLOAT32_ERROR * terms), len(genes)):
+        _find_limits(keys, own_lengths, gene_lengths, reach, size, own_limits)
+        bits[:] = np.packbits(keys < own_limits[:, None], axis=1)
+    for rows in _chunks(np.flatnonzero(np.isnan(limits)), len(genes)):
         near[rows] = _nearest_genes_exactly(genes, size, places[rows])
     return near
+
+
+@jit
+def _find_limits(keys: Floats, lengths: Floats, gene_lengths: Floats, reach: float, size: int, limits: Floats) -> None:
+    """Bisect for a limit that has `size` of a row's keys below it and none within rounding of it, or else give NaN.
+
+    The key of gene g for the place p is |g|^2 - 2 p.g. More than `size` genes lie within `reach` of zero.
+    """
+    for row in range(len(keys)):
+        low, high, twice = -(lengths[row] ** 2), reach * (reach + 2 * lengths[row]), np.float32(2 * lengths[row])
+        for _ in range(_MOST_HALVINGS):
+            limit, n_below = np.float32((low + high) / 2), np.int32(0)
+            for gene in range(keys.shape[1]):
+                n_below = np.int32(n_below + np.int32(keys[row, gene] < limit))
+            if n_below == size:
+                break
+            low, high = (float(limit), high) if n_below < size else (low, float(limit))
+        n_close = np.int32(0)
+        for gene in range(keys.shape[1]):
+            error = _FLOAT32_ERROR * gene_lengths[gene] * (gene_lengths[gene] + twice)
+            n_close = np.int32(n_close + np.int32(abs(keys[row, gene] - limit) <= error))
+        limits[row] = limit if n_below == size and n_close == 0 else np.nan
 
 
 def _nearest_genes_exactly(genes: Floats, size: int, places: Floats) -> Ints:
