@@ -4,6 +4,7 @@ from scipy.special import expit
 
 from sclabel._classifiers.itclust import autoencoder
 from sclabel._classifiers.itclust.autoencoder import Layer, parameters_of
+from sclabel._classifiers.itclust.examples import SparseTable, sparse_if_quicker
 from sclabel._classifiers.signacx import ensemble
 
 
@@ -56,6 +57,16 @@ def test_clustering_gradients_match_finite_differences():
     assert value == pytest.approx(loss())
     for array, gradient in zip([*parameters_of(layers), centres], found, strict=True):
         np.testing.assert_allclose(gradient, finite_differences(loss, array), atol=1e-8)
+
+
+def test_sparse_batches_multiply_like_dense_ones():
+    rng = np.random.default_rng(0)
+    values = (rng.poisson(0.15, (40, 21)) - rng.random(21)).astype(np.float32)
+    table, rows = sparse_if_quicker(values, 64), rng.permutation(40)[::2]
+    weights, errors = rng.random((21, 64), np.float32), rng.random((20, 64), np.float32)
+    assert isinstance(table, SparseTable)
+    np.testing.assert_allclose(table[rows] @ weights, values[rows] @ weights, atol=1e-5)
+    np.testing.assert_allclose(table[rows].T @ errors, values[rows].T @ errors, atol=1e-5)
 
 
 def test_dropout_keeps_the_mean():

@@ -4,11 +4,13 @@ Everything runs in the precision of its input.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sclabel._util.jit import jit
+from sclabel._classifiers.itclust.examples import Batch
+from sclabel._util.jit import jit, jit_unordered
+from sclabel._util.lanes import LANES, lane_table
 from sclabel._util.typing import Floats
 
 _MOMENTUM = 0.9
@@ -42,7 +44,9 @@ class MomentumSGD:
 def new_layer(n_in: int, n_out: int, rng: np.random.Generator, *, tanh: bool) -> Layer:
     """Return a float32 layer with Glorot's uniform weights."""
     limit = np.sqrt(6 / (n_in + n_out))
-    return Layer(rng.uniform(-limit, limit, (n_in, n_out)).astype(np.float32), np.zeros(n_out, np.float32), tanh)
+    weights = lane_table(-(-n_in * n_out // LANES), np.float32).reshape(-1)[: n_in * n_out].reshape(n_in, n_out)
+    weights[:] = rng.uniform(-limit, limit, weights.shape)
+    return Layer(weights, np.zeros(n_out, np.float32), tanh)
 
 
 def parameters_of(layers: Sequence[Layer]) -> list[Floats]:
@@ -67,10 +71,13 @@ def dropout_masks(layers: Sequence[Layer], n_cells: int, rate: float, rng: np.ra
 
 
 def reconstruction_gradients(
-    layers: Sequence[Layer], values: Floats, masks: list[Floats] | None, part: float = 1.0
+    layers: Sequence[Layer], values: Floats, masks: list[Floats] | None, part: float = 1.0, sparse: Batch | None = None
 ) -> list[Floats]:
-    """Return the gradients of the mean squared error of the output, for values that are this `part` of a batch."""
-    inputs, outputs = _forward(layers, values, masks)
+    """Return the gradients of the mean squared error of the output, for values that are this `part` of a batch.
+
+    Without masks, the same values may also be given in a `sparse` form.
+    """
+    inputs, outputs = _forward(layers, values if sparse is None else sparse, masks)
     errors = outputs[-1] - values
     errors *= 2 * part / values.size
     return _backward(layers, inputs, outputs, masks, errors)
@@ -83,7 +90,7 @@ def memberships(codes: Floats, centres: Floats) -> Floats:
 
 
 def clustering_gradients(
-    layers: Sequence[Layer], centres: Floats, values: Floats, targets: Floats, part: float = 1.0
+    layers: Sequence[Layer], centres: Floats, values: Floats | Batch, targets: Floats, part: float = 1.0
 ) -> tuple[float, list[Floats]]:
     """Return the mean cross-entropy of the memberships against `targets`, and its gradients, the centres' last.
 
@@ -91,13 +98,46 @@ def clustering_gradients(
     """
     inputs, outputs = _forward(layers, values, None)
     codes = outputs[-1]
-    closeness = _student_kernel(codes, centres)
-    shares = closeness / closeness.sum(axis=1, keepdims=True)
-    pulls = closeness * (targets - shares) * (2 * part / len(values))
-    for_codes = pulls.sum(axis=1)[:, None] * codes - pulls @ centres
-    for_centres = pulls.sum(axis=0)[:, None] * centres - pulls.T @ codes
-    loss = -np.sum(targets * np.log(shares), dtype=np.float64) * part / len(values)
-    return float(loss), [*_backward(layers, inputs, outputs, None, for_codes), for_centres]
+    pulls = codes @ centres.T
+    loss, for_codes, for_centres = _pull(pulls, codes, centres, targets, codes.dtype.type(2 * part / len(codes)))
+    for_codes -= pulls @ centres
+    for_centres -= pulls.T @ codes
+    return loss * part / len(codes), [*_backward(layers, inputs, outputs, None, for_codes), for_centres]
+
+
+@jit_unordered
+def _pull(pulls: Floats, codes: Floats, centres: Floats, targets: Floats, scale: float) -> tuple[float, Floats, Floats]:
+    """Turn the products of codes and centres into their pulls on each other.
+
+    Return the summed loss, and each code and each centre times the sum of its pulls.
+    """
+    zero, one, loss = pulls.dtype.type(0), pulls.dtype.type(1), 0.0
+    for_codes, for_centres = np.empty_like(codes), np.empty_like(centres)
+    squares, on_centres = np.zeros(len(centres), pulls.dtype), np.zeros(len(centres), pulls.dtype)
+    for at in range(len(centres)):
+        for k in range(codes.shape[1]):
+            squares[at] += centres[at, k] * centres[at, k]
+    for cell in range(len(pulls)):
+        own = total = on_cell = zero
+        for k in range(codes.shape[1]):
+            own += codes[cell, k] * codes[cell, k]
+        for at in range(len(centres)):
+            square = own + squares[at] - (pulls[cell, at] + pulls[cell, at])
+            pulls[cell, at] = one / (one + (square if square > zero else zero))
+            total += pulls[cell, at]
+        for at in range(len(centres)):
+            if targets[cell, at]:
+                loss -= targets[cell, at] * np.log(pulls[cell, at] / total)
+        for at in range(len(centres)):
+            pulls[cell, at] *= (targets[cell, at] - pulls[cell, at] / total) * scale
+            on_cell += pulls[cell, at]
+            on_centres[at] += pulls[cell, at]
+        for k in range(codes.shape[1]):
+            for_codes[cell, k] = on_cell * codes[cell, k]
+    for at in range(len(centres)):
+        for k in range(codes.shape[1]):
+            for_centres[at, k] = on_centres[at] * centres[at, k]
+    return loss, for_codes, for_centres
 
 
 def _student_kernel(codes: Floats, centres: Floats) -> Floats:
@@ -105,7 +145,7 @@ def _student_kernel(codes: Floats, centres: Floats) -> Floats:
     return 1 / (1 + np.maximum(squares, 0))
 
 
-def _forward(layers: Sequence[Layer], values: Floats, masks: list[Floats] | None) -> tuple[list[Floats], list[Floats]]:
+def _forward(layers: Sequence[Layer], values: Any, masks: list[Floats] | None) -> tuple[list[Any], list[Floats]]:
     inputs, outputs = [], []
     for depth, layer in enumerate(layers):
         inputs.append(values * masks[depth] if masks else values)
@@ -116,7 +156,7 @@ def _forward(layers: Sequence[Layer], values: Floats, masks: list[Floats] | None
 
 
 def _backward(
-    layers: Sequence[Layer], inputs: list[Floats], outputs: list[Floats], masks: list[Floats] | None, errors: Floats
+    layers: Sequence[Layer], inputs: list[Any], outputs: list[Floats], masks: list[Floats] | None, errors: Floats
 ) -> list[Floats]:
     """Return the parameters' gradients from that of the last output, which is used up."""
     gradients: list[Floats] = []

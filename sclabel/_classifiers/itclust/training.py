@@ -8,6 +8,7 @@ import numpy as np
 
 from sclabel._classifiers.itclust import autoencoder
 from sclabel._classifiers.itclust.autoencoder import Layer, MomentumSGD, encode, memberships, parameters_of
+from sclabel._classifiers.itclust.examples import SparseTable, sparse_if_quicker
 from sclabel._util.threads import PoolMap
 from sclabel._util.typing import Floats, Ints
 
@@ -39,10 +40,12 @@ class Trainer(NamedTuple):
 
     def reconstruct(self, layers: list[Layer], values: Floats, epochs: int, dropout: float) -> None:
         """Train an autoencoder at each learning rate."""
+        table = values if dropout else sparse_if_quicker(values, len(layers[0].biases))
 
         def gradients(part: _Part) -> list[Floats]:
             masks = autoencoder.dropout_masks(layers, len(part.rows), dropout, part.rng) if dropout else None
-            return autoencoder.reconstruction_gradients(layers, values[part.rows], masks, part.share)
+            sparse = table[part.rows] if isinstance(table, SparseTable) else None
+            return autoencoder.reconstruction_gradients(layers, values[part.rows], masks, part.share, sparse)
 
         for rate in _PRETRAINING_RATES:
             descent = MomentumSGD(parameters_of(layers), rate)
@@ -51,7 +54,7 @@ class Trainer(NamedTuple):
                     descent.step(*self.run(gradients, batch))
 
     def cluster(
-        self, encoder: list[Layer], centres: Floats, descent: MomentumSGD, values: Floats, targets: Floats
+        self, encoder: list[Layer], centres: Floats, descent: MomentumSGD, values: Floats | SparseTable, targets: Floats
     ) -> float:
         """Train for one epoch, and return its mean loss."""
 
@@ -59,11 +62,11 @@ class Trainer(NamedTuple):
             return autoencoder.clustering_gradients(encoder, centres, values[part.rows], targets[part.rows], part.share)
 
         total = 0.0
-        for batch in self._batches(len(values), encoder):
+        for batch in self._batches(len(targets), encoder):
             losses, slopes = zip(*self.run(gradients, batch), strict=True)
             descent.step(*slopes)
             total += sum(losses) * sum(len(part.rows) for part in batch)
-        return total / len(values)
+        return total / len(targets)
 
     def _batches(self, n_cells: int, layers: list[Layer]) -> Iterator[list[_Part]]:
         streams = self.rng.spawn(2) if layers[0].weights.size >= _MIN_PARALLEL_WEIGHTS else [self.rng]
@@ -91,9 +94,9 @@ def supervise(
 ) -> None:
     """Train the soft assignments towards `targets` until the loss stops falling."""
     descent = MomentumSGD([*parameters_of(encoder), centres], _CLUSTERING_RATE)
-    least, last_gain = np.inf, 0
+    table, least, last_gain = sparse_if_quicker(values, len(encoder[0].biases)), np.inf, 0
     for epoch in range(max_epochs):
-        loss = trainer.cluster(encoder, centres, descent, values, targets)
+        loss = trainer.cluster(encoder, centres, descent, table, targets)
         if loss < least - _LEAST_GAIN:
             least, last_gain = loss, epoch
         elif epoch - last_gain >= _PATIENCE:
@@ -107,12 +110,12 @@ def adapt_to(encoder: list[Layer], centres: Floats, values: Floats, max_epochs: 
     for label in np.unique(labels):  # A type with no query cell keeps its reference centre.
         centres[label] = codes[labels == label].mean(axis=0)
     descent = MomentumSGD([*parameters_of(encoder), centres], _CLUSTERING_RATE)
-    shares = memberships(codes, centres)
+    table, shares = sparse_if_quicker(values, len(encoder[0].biases)), memberships(codes, centres)
     for _ in range(0, max_epochs, _EPOCHS_PER_ROUND):
         targets = shares**2 / shares.sum(axis=0)
         targets /= targets.sum(axis=1, keepdims=True)
         for _ in range(_EPOCHS_PER_ROUND):
-            trainer.cluster(encoder, centres, descent, values, targets)
+            trainer.cluster(encoder, centres, descent, table, targets)
         labels, shares = shares.argmax(axis=1), memberships(encode(encoder, values), centres)
         if np.mean(shares.argmax(axis=1) != labels) < _SETTLED:
             return
