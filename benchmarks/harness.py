@@ -15,6 +15,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+_CALLS = """
+import time, anndata as ad, sclabel as sl
+{setup}
+seconds = []
+for _ in range({n_calls}):
+    start = time.perf_counter()
+    {call}
+    seconds.append(time.perf_counter() - start)
+print("seconds:", *seconds)
+print(open("/proc/self/status").read())
+"""
+
 
 @dataclass(frozen=True)
 class Race:
@@ -55,13 +67,13 @@ class Inputs:
         obs = obs.apply(lambda column: column.cat.remove_unused_categories())
         return ad.AnnData(self._stored(counts, log=log), obs=obs, var=source.var[[]])
 
-    def study(self, name: str, n_cells: int | None = None) -> ad.AnnData:
-        """Return a study's labelled cells as log values, with all its columns: as they are, or resampled."""
+    def study(self, name: str, n_cells: int | None = None, *, log: bool = True) -> ad.AnnData:
+        """Return a study's labelled cells, with all its columns: as they are, or resampled."""
         source = ad.read_h5ad(self.folder / "cells" / f"{name}.h5ad")
         source = source[source.obs["cell_type"].notna()].copy()
         rows, counts = (slice(None), source.X) if n_cells is None else self._resampled(source.X, n_cells, 0)
         obs = source.obs.iloc[rows].reset_index(drop=True).rename(index=str)
-        return ad.AnnData(self._stored(counts, log=True), obs=obs, var=source.var[[]])
+        return ad.AnnData(self._stored(counts, log=log), obs=obs, var=source.var[[]])
 
     def simulated(self, n_cells: int, n_genes: int, n_types: int, depth: int, seed: int = 0) -> ad.AnnData:
         """Return log values of overdispersed counts, `depth` to a cell. Each type raises 1% of the genes."""
@@ -127,12 +139,25 @@ def load_jobs() -> None:
 
 def run_python(folder: Path, *arguments: str, **variables: str) -> tuple[float, str]:
     """Time a new interpreter, and return its output. It keeps bytecode, as in any usual installation."""
-    variables |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "bytecode")}
+    bytecode = os.environ.get("PYTHONPYCACHEPREFIX", str(folder / "bytecode"))
+    variables |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": bytecode}
     start = time.perf_counter()
     done = subprocess.run(
         [sys.executable, *arguments], cwd=folder, env=os.environ | variables, capture_output=True, check=True
     )
     return time.perf_counter() - start, done.stdout.decode()
+
+
+def time_calls(folder: Path, setup: str, call: str, n_calls: int = 2, **variables: str) -> tuple[list[float], float]:
+    """Return the seconds of each call in a new interpreter that has run `setup`, and its peak memory in GB."""
+    script = _CALLS.format(setup=setup, call=call, n_calls=n_calls)
+    seconds, status = run_python(folder, "-c", script, **variables)[1].split("seconds:")[-1].split("\n", 1)
+    return [float(one) for one in seconds.split()], peak_memory(status)
+
+
+def peak_memory(status: str) -> float:
+    """Return the GB in Linux's record of a process. getrusage would include those of the process that started it."""
+    return int(status.split("VmHWM:")[1].split()[0]) / 1e6
 
 
 def table_row(title: str, seconds: float, peers: dict[str, float], target: float) -> str:

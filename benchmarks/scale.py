@@ -15,7 +15,7 @@ from pathlib import Path
 import anndata as ad
 import h5py
 import numpy as np
-from harness import Inputs, is_chosen
+from harness import Inputs, is_chosen, peak_memory
 
 import sclabel as sl
 
@@ -33,6 +33,13 @@ def _transfer(method: str) -> Callable[[ad.AnnData, Inputs], Callable[[], object
         return lambda: sl.tl.transfer(adata, model)
 
     return build
+
+
+def _project(adata: ad.AnnData, inputs: Inputs) -> Callable[[], object]:
+    reference = inputs.cells(5_000, seed=99)
+    reference.obsm["X_umap"] = reference.X @ np.random.default_rng(0).normal(size=(reference.n_vars, 2))
+    model = sl.tl.fit(reference, "cell_type", basis="X_umap")
+    return lambda: sl.tl.project(adata, model)
 
 
 def _score(function: str, n_sets: int, **options: str) -> Callable[[ad.AnnData, Inputs], Callable[[], object]]:
@@ -58,6 +65,7 @@ JOBS: dict[str, Callable[[ad.AnnData, Inputs], Callable[[], object]]] = {
         f"`transfer`, {method} model": _transfer(method)
         for method in ("default", "logistic", "singler", "seurat", "cellid", "singlecellnet", "itclust", "signacx")
     },
+    "`project`, default model": _project,
 }
 
 
@@ -89,9 +97,7 @@ def measure(title: str, inputs: Inputs, path: Path) -> str:
     start = time.perf_counter()
     call()
     seconds = time.perf_counter() - start
-    # Linux's record of this program's peak; getrusage would include that of the process that started it.
-    peak = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
-    return f"{seconds:.3g} s, {int(peak.split()[1]) / 1e6:.2f} GB"
+    return f"{seconds:.3g} s, {peak_memory(Path('/proc/self/status').read_text()):.2f} GB"
 
 
 def main() -> None:

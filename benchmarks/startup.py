@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import anndata as ad
-from harness import run_python
+from harness import time_calls
 
 import sclabel as sl
 from sclabel._classifiers.registry import CLASSIFIERS
@@ -18,17 +18,7 @@ CALLS = {
     "`weighted_bootstrap`": "sl.tl.weighted_bootstrap(cells, cells, 'cell_type')",
     "`hvg_pearson`": "sl.pp.hvg_pearson(cells)",
 }
-SCRIPT = """
-import json, time, anndata
-cells, markers = anndata.read_h5ad("cells.h5ad"), json.load(open("markers.json"))
-start = time.perf_counter()
-import sclabel as sl
-print(time.perf_counter() - start)
-for _ in range(2):
-    start = time.perf_counter()
-    {call}
-    print(time.perf_counter() - start)
-"""
+SETUP = "import json; cells, markers = ad.read_h5ad('cells.h5ad'), json.load(open('markers.json'))"
 
 
 def main() -> None:
@@ -36,12 +26,12 @@ def main() -> None:
         folder, (query, reference, markers) = Path(name), sl.datasets.pbmc()
         ad.concat([query, reference]).write_h5ad(folder / "cells.h5ad")
         (folder / "markers.json").write_text(json.dumps(dict(markers)))
-        print("| Call | Import, s | First ever, s | First in a later process, s | Warm, s |\n|---|---|---|---|---|")
+        print("| Call | First ever, s | First in a later process, s | Warm, s |\n|---|---|---|---|")
         for at, (title, call) in enumerate(CALLS.items()):
-            script, cache = SCRIPT.format(call=call), str(folder / str(at))
-            outputs = [run_python(folder, "-c", script, NUMBA_CACHE_DIR=cache)[1] for _ in range(2)]
-            (_, cold, _), (imported, first, warm) = (map(float, output.split()) for output in outputs)
-            print(f"| {title} | {imported:.3f} | {cold:.1f} | {first:.2f} | {warm:.2f} |", flush=True)
+            cold, (first, warm) = (
+                time_calls(folder, SETUP, call, n_calls, NUMBA_CACHE_DIR=str(folder / str(at)))[0] for n_calls in (1, 2)
+            )
+            print(f"| {title} | {cold[0]:.1f} | {first:.2f} | {warm:.2f} |", flush=True)
 
 
 if __name__ == "__main__":
