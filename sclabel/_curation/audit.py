@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy.sparse import csr_array
-from scipy.special import expit, logsumexp
+from scipy.special import expit
 
 from sclabel._classifiers.default import Default
 from sclabel._classifiers.default.discriminant import Discriminant, LinearRule
@@ -20,6 +20,7 @@ from sclabel._inputs.reference import prepare_reference
 from sclabel._kernels.sampling import thin_large_types
 from sclabel._labels.columns import check_anndata, in_memory, obs_groups
 from sclabel._matrix.cells import Cells
+from sclabel._matrix.convert import take_columns
 from sclabel._util.limits import require_memory
 from sclabel._util.messages import warn
 from sclabel._util.threads import limit_blas
@@ -33,6 +34,8 @@ _CALIBRATION_SCORES = 300_000
 """Cells x types. Four numbers are fitted to them."""
 _TAIL = 4.0
 """Beyond this many deviations, evidence grows with their square, so that types that overlap excuse no gross mistake."""
+_NEGLIGIBLE = -60.0
+"""The least log-share. Much lower ones give subnormal numbers, which are slow."""
 _MOST_OF_A_TYPE = 0.8
 """A type with more than this share of its cells in one fold of batches cannot be learnt from the others."""
 
@@ -54,15 +57,17 @@ class _Noise(NamedTuple):
     size_exponent: float
     """A wrong label names a type in proportion to its size to this power."""
 
-    def log_likelihoods(self, leads: Floats, labels: Ints, sizes: Ints) -> tuple[Floats, Floats]:
-        """Return the log-chances that each cell got its label rightly, and wrongly."""
-        log_chances = self.slope * leads + self.prior_exponent * np.log(sizes, dtype=leads.dtype)
-        log_chances -= logsumexp(log_chances, axis=1, keepdims=True)
-        own, drawn = (np.arange(len(labels)), labels), sizes**self.size_exponent
-        right = log_chances[own] - np.logaddexp(0, self.log_odds_wrong)
-        log_chances[own] = -np.inf
-        log_chances -= np.log(drawn.sum() - drawn)
-        return right, logsumexp(log_chances, axis=1) + np.log(drawn[labels]) - np.logaddexp(0, -self.log_odds_wrong)
+    def log_priors(self, leads: Floats, sizes: Ints) -> Floats:
+        """Return the log-chance of each type and cell before the label is seen, but for a constant in each cell."""
+        return self.slope * leads + self.prior_exponent * np.log(sizes, dtype=leads.dtype)[:, None]
+
+    def log_likelihoods(self, labels: Ints, sizes: Ints, dtype: np.dtype[np.floating]) -> Floats:
+        """Return types x cells: the log-chance that a cell of that type would get the cell's label."""
+        drawn = sizes**self.size_exponent
+        mistakes = np.log(drawn) - np.logaddexp(0, -self.log_odds_wrong)
+        table = mistakes.astype(dtype)[labels] - np.log(drawn.sum() - drawn).astype(dtype)[:, None]
+        table[labels, np.arange(len(labels))] = -np.logaddexp(0, self.log_odds_wrong)
+        return table
 
 
 def audit_labels(
@@ -137,9 +142,13 @@ def _weigh(
     models = [model._replace(markers=np.searchsorted(genes, model.markers)) for model in models]
     leads = reference.cells.on("unlogged").select(genes).stack(functools.partial(_leads, models), folds)
     some = rng.permutation(len(labels))[: _CALIBRATION_SCORES // len(sizes)]
-    right, wrong = _fit_noise(leads[some].astype(np.float64), labels[some], sizes).log_likelihoods(leads, labels, sizes)
-    leads[np.arange(len(labels)), labels] = -np.inf
-    return wrong - right, leads.argmax(axis=1)
+    noise = _fit_noise(np.ascontiguousarray(leads[some].T, np.float64), labels[some], sizes)
+    leads, own = np.ascontiguousarray(leads.T), (labels, np.arange(len(labels)))
+    joint = noise.log_priors(leads, sizes)
+    joint += noise.log_likelihoods(labels, sizes, leads.dtype)
+    right = joint[own].astype(np.float64)
+    joint[own] = leads[own] = -np.inf
+    return _normalise(joint) - right, leads.argmax(axis=0)
 
 
 def _leads(models: list[_FoldModel], block: csr_array, folds: Ints) -> Floats:
@@ -147,7 +156,7 @@ def _leads(models: list[_FoldModel], block: csr_array, folds: Ints) -> Floats:
     leads = np.empty((len(folds), len(models[0].rule.offsets)), np.float32)
     for fold, rows in rows_by_batch(folds).items():
         markers, rule = models[fold]
-        scores = rule.scores(roots(block[rows][:, markers]))
+        scores = rule.scores(roots(take_columns(block[rows], markers)))
         leads[rows] = (scores - scores.max(axis=1, keepdims=True)) / np.sqrt(rule.gaps.clip(1))[scores.argmax(axis=1)]
     return leads - leads**2 / _TAIL
 
@@ -156,10 +165,35 @@ def _fit_noise(leads: Floats, labels: Ints, sizes: Ints) -> _Noise:
     """Maximise the likelihood of the labels. Types that overlap lower the slope, and stray labels raise the rate."""
     from scipy.optimize import minimize
 
-    def loss(values: Floats) -> float:
-        right, wrong = _Noise(*values).log_likelihoods(leads, labels, sizes)
-        # As if one more label were wrong, so that the first real one is not explained away.
-        return float(np.logaddexp(0, -values[2]) - np.logaddexp(right, wrong).sum()) / len(labels)
-
     bounds = [(0.1, 10), (-1, 1), (-12, 0), (0, 1)]
-    return _Noise(*map(float, minimize(loss, [2, 0, -3, 0.5], method="L-BFGS-B", bounds=bounds).x))
+    found = minimize(_loss, [2, 0, -3, 0.5], (leads, labels, sizes), "L-BFGS-B", jac=True, bounds=bounds)
+    return _Noise(*map(float, found.x))
+
+
+def _loss(values: Floats, leads: Floats, labels: Ints, sizes: Ints) -> tuple[float, Floats]:
+    """Return the labels' mean negative log-likelihood under `_Noise`, and its gradient. `leads` is types x cells."""
+    noise, own, log_sizes = _Noise(*values), (labels, np.arange(len(labels))), np.log(sizes)
+    priors = noise.log_priors(leads, sizes)
+    posteriors = priors + noise.log_likelihoods(labels, sizes, leads.dtype)
+    # As if one more label were wrong, so that the first real one is not explained away.
+    loss = np.logaddexp(0, -noise.log_odds_wrong) + (_normalise(priors) - _normalise(posteriors)).sum()
+    priors -= posteriors
+    posteriors[own] = 0
+    wrong, drawn = posteriors.sum(axis=0), sizes**noise.size_exponent
+    mean_log_size = (drawn @ log_sizes - drawn * log_sizes) / (drawn.sum() - drawn)  # Of each type's wrong labels.
+    gradient = [
+        np.vdot(priors, leads),
+        priors.sum(axis=1) @ log_sizes,
+        (len(labels) + 1) * expit(noise.log_odds_wrong) - 1 - wrong.sum(),
+        posteriors.sum(axis=1) @ mean_log_size - wrong @ log_sizes[labels],
+    ]
+    return float(loss) / len(labels), np.array(gradient) / len(labels)
+
+
+def _normalise(logs: Floats) -> Floats:
+    """Turn each column of logarithms into shares, in place, and return the logarithms of their sums."""
+    highest = logs.max(axis=0)
+    logs -= highest
+    totals = np.exp(np.maximum(logs, _NEGLIGIBLE, out=logs), out=logs).sum(axis=0)
+    logs /= totals
+    return highest + np.log(totals)

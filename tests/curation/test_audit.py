@@ -3,9 +3,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import synthetic
+from scipy.optimize import approx_fprime
 from stores import STORES
 
 import sclabel as sl
+from sclabel._curation.audit import _loss
 
 B, T, NK = synthetic.TYPES
 WRONG = {"cell0-0": (T, B), "cell0-4": (NK, T), "cell0-59": (B, NK)}
@@ -67,3 +69,11 @@ def test_refuses_what_cannot_be_cross_validated(reference):
         sl.tl.audit(reference[reference.obs["cell_type"] == B], "cell_type")
     with pytest.raises(ValueError, match="too few to cross-validate"):
         sl.tl.audit(synthetic.counts(3), "cell_type")
+
+
+def test_the_noise_models_gradient_matches_its_loss():
+    rng = np.random.default_rng(0)
+    labels = rng.choice(4, 200, p=[0.6, 0.25, 0.1, 0.05])
+    data, values = (-rng.exponential(size=(4, 200)), labels, np.bincount(labels)), np.array([1.5, 0.3, -2, 0.6])
+    expected = approx_fprime(values, lambda at: _loss(at, *data)[0])
+    np.testing.assert_allclose(_loss(values, *data)[1], expected, rtol=1e-4)
