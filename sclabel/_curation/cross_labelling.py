@@ -121,7 +121,9 @@ def cross_label(studies: list[Study], orthologs: Orthologs, seed: int) -> CrossL
     for study, start, stop in zip(studies, ends, ends[1:], strict=False):
         rule = Discriminant.of(Summary.from_state(study.state), Default.parameters).rule()
         gaps[start:stop, start:stop] = np.sqrt(rule.gaps)
-    for first, second in itertools.combinations(range(len(studies)), 2):
+
+    def compare(pair: tuple[int, int]) -> None:
+        first, second = pair
         rows, columns = slice(*ends[first : first + 2]), slice(*ends[second : second + 2])
         there = _View.of(studies[first], studies[second], orthologs, seed)
         back = _View.of(studies[second], studies[first], orthologs, seed)
@@ -133,6 +135,9 @@ def cross_label(studies: list[Study], orthologs: Orthologs, seed: int) -> CrossL
         markers[rows, columns] = _relative(there.markers(), anchors)
         markers[columns, rows] = _relative(back.markers(), anchors.T)
         likeness[rows, columns] = _relative(alike, anchors)
+
+    pairs = list(itertools.combinations(range(len(studies)), 2))
+    list(studies[0].opened.reference.cells.parallel_map(compare, pairs, "Comparing studies"))
     return CrossLabels(shares, likeness + likeness.T, markers, gaps)
 
 

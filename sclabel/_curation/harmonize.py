@@ -1,7 +1,7 @@
 """One vocabulary for the types of several studies."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 import pandas as pd
@@ -111,13 +111,16 @@ def _members(groups: Ints) -> list[Ints]:
 def _names(table: pd.DataFrame, groups: Ints, contains: np.ndarray) -> np.ndarray:
     """Name each group by a label that covers all of it: words before numbers, the commonest, then the first."""
     names, chosen = np.empty(len(table), dtype=object), []
+    rows = table[["source", "label"]].to_numpy()
     for members in _members(groups):
-        rows = table.iloc[members[contains[members]] if contains[members].any() else members]
-        spelt = rows.groupby("source", sort=False)["label"].agg(list)
-        spelt = spelt[spelt.map(len) == spelt.map(len).min()].map(" + ".join)
-        counts = Counter(spelt)
-        name = max(spelt, key=lambda text: (not text[-1].isdigit(), counts[text]))
-        chosen.append((members, name, spelt.index[spelt == name][0]))
+        labels = defaultdict(list)
+        for source, label in rows[members[contains[members]] if contains[members].any() else members]:
+            labels[source].append(label)
+        fewest = min(map(len, labels.values()))
+        spelt = {source: " + ".join(own) for source, own in labels.items() if len(own) == fewest}
+        counts = Counter(spelt.values())
+        source, name = max(spelt.items(), key=lambda item: (not item[1][-1].isdigit(), counts[item[1]]))
+        chosen.append((members, name, source))
     uses = Counter(name for _, name, _ in chosen)
     for members, name, source in chosen:
         names[members] = name if uses[name] == 1 else f"{name} ({source})"
