@@ -21,7 +21,7 @@ def are_batches(components: Floats, samples: Ints) -> bool:
 
     Sorted populations and different organs do not, and Harmony would merge their types.
     """
-    members = csr_array((np.ones(len(samples)), (samples, np.arange(len(samples)))))
+    members = _one_hot(samples, samples.max() + 1)
     centred = components - components.mean(axis=0)
     means = (members @ centred / members.sum(axis=1)[:, None])[samples]
     within, between = (np.linalg.eigvalsh(part.T @ part)[-1] for part in (centred - means, means))
@@ -36,29 +36,25 @@ def harmony(components: Floats, samples: Ints, rng: np.random.Generator) -> Floa
     order = rng.permutation(len(components))
     original, samples = components[order].astype(np.float32), samples[order]
     members = [np.flatnonzero(samples == sample) for sample in range(samples.max() + 1)]
-    shares = np.bincount(samples) / len(samples)
+    shares = (np.bincount(samples) / len(samples)).astype(np.float32)
     blocks = [slice(block[0], block[-1] + 1) for block in np.array_split(np.arange(len(order)), _BLOCKS) if len(block)]
-
-    def by_sample(weights: Floats, own: Ints) -> Floats:
-        return np.eye(len(shares), dtype=np.float32)[own].T @ weights
+    by_sample = [_one_hot(samples[block], len(shares)) for block in blocks]
 
     points = _unit(original)
     centres = points[: int(np.clip(len(points) // _CELLS_PER_CLUSTER, 1, _MOST_CLUSTERS))]
     for _ in range(_KMEANS_STEPS):
-        centres = _unit(
-            centres + np.eye(len(centres), dtype=np.float32)[(points @ centres.T).argmax(axis=1)].T @ points
-        )
+        centres = _unit(centres + _one_hot((points @ centres.T).argmax(axis=1), len(centres)) @ points)
     for _ in range(_ROUNDS):
         weights = _shares(_likeness(points, centres))
         observed = np.array([weights[rows].sum(axis=0) for rows in members])
         for _ in range(_UPDATES):
             centres = _unit(weights.T @ points)
-            for block in blocks:
-                observed = np.maximum(observed - by_sample(weights[block], samples[block]), 0)
+            for block, adding in zip(blocks, by_sample, strict=True):
+                observed = np.maximum(observed - adding @ weights[block], 0)
                 expected = np.outer(shares, observed.sum(axis=0))
                 diversity = ((2 * expected + 1) / (observed + expected + 1)) ** _THETA
                 weights[block] = _shares(_likeness(points[block], centres) * diversity[samples[block]])
-                observed += by_sample(weights[block], samples[block])
+                observed += adding @ weights[block]
         # With one factor, the ridge regression of each cluster has a closed form.
         ridge = (_RIDGE * np.outer(shares, observed.sum(axis=0)) + 1e-6)[..., None]
         sums, sizes = np.array([weights[rows].T @ original[rows] for rows in members]), observed[..., None]
@@ -71,8 +67,14 @@ def harmony(components: Floats, samples: Ints, rng: np.random.Generator) -> Floa
     return corrected[np.argsort(order)]
 
 
+def _one_hot(groups: Ints, n_groups: int) -> csr_array:
+    return csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))), (n_groups, len(groups)))
+
+
 def _likeness(points: Floats, centres: Floats) -> Floats:
-    return np.exp(2 * (points @ centres.T - 1) / _SIGMA)
+    logs = points @ (2 / _SIGMA * centres.T)
+    logs -= 2 / _SIGMA
+    return np.exp(logs, out=logs)
 
 
 def _shares(table: Floats) -> Floats:

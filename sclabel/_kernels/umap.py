@@ -1,13 +1,13 @@
 """UMAP's graph and layout (McInnes, Healy and Melville 2018), with scanpy's default settings.
 
-umap-learn compiles for tens of seconds in every new process. The one kernel here is cached.
+umap-learn compiles for tens of seconds in every new process. The kernel here is cached.
 """
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from sclabel._util.jit import jit
-from sclabel._util.threads import progress
+from sclabel._util.threads import parallel_map
 from sclabel._util.typing import Floats, Ints
 
 A, B = 0.583030, 1.334167
@@ -16,6 +16,8 @@ _EPOCHS = 200
 _NEGATIVE_SAMPLES = 5
 _LARGEST_STEP = 4.0
 _BISECTIONS = 40
+_DROPPED_BITS = 14
+"""A force is looked up by the other bits of the squared distance as float32, which gives it to within 0.3%."""
 
 
 def neighbour_matrix(rows: Ints, values: Floats) -> csr_array:
@@ -40,44 +42,58 @@ def connectivities(rows: Ints, distances: Floats) -> csr_array:
     return csr_array(directed + directed.T - directed * directed.T, dtype=np.float32)
 
 
-def layout(graph: csr_array, start: Floats, rng: np.random.Generator) -> Floats:
+def layout(graph: csr_array, start: Floats, rng: np.random.Generator, n_threads: int = 1) -> Floats:
     """Return cells x 2 positions, moved from `start` so that connected cells lie together."""
     edges = graph.tocoo()
-    heads, tails = edges.row.astype(np.int32), edges.col.astype(np.int32)
+    heads, tails = edges.row.astype(np.uint32), edges.col.astype(np.uint32)
     rates = (edges.data / edges.data.max()).astype(np.float32)
     start = start - start.min(axis=0)
     points = 10 * start / np.maximum(start.max(axis=0), 1e-12) + rng.normal(scale=1e-4, size=start.shape)
     points = np.ascontiguousarray(points, dtype=np.float32)
-    for epoch in progress(iter(range(_EPOCHS)), _EPOCHS, "Drawing the map"):
+    forces, streams = _forces(), rng.spawn(_EPOCHS)
+
+    def draw(epoch: int) -> tuple[Ints, Ints]:
         due = np.flatnonzero(np.floor((epoch + 1) * rates) > np.floor(epoch * rates))
-        others = rng.integers(len(points), size=(len(due), _NEGATIVE_SAMPLES), dtype=np.int32)
-        _move(points, heads[due], tails[due], others, np.float32(1 - epoch / _EPOCHS))
+        return due, streams[epoch].integers(len(points), size=(len(due), _NEGATIVE_SAMPLES), dtype=np.uint32)
+
+    # Points move on one thread, so that the result is repeatable. More than two others would only wait for it.
+    for epoch, (due, others) in enumerate(parallel_map(draw, range(_EPOCHS), min(n_threads, 2), "Drawing the map")):
+        _move(points, heads, tails, due, others, *forces, np.float32(1 - epoch / _EPOCHS))
     return points
 
 
+def _forces() -> tuple[Floats, Floats]:
+    """Return the pull and the push for each unit of distance. Their powers would take most of the layout's time."""
+    bits = (2 * np.arange(2 ** (31 - _DROPPED_BITS), dtype=np.uint32) + 1) << (_DROPPED_BITS - 1)
+    squared = np.minimum(bits, np.finfo(np.float32).max.view(np.uint32)).view(np.float32).astype(np.float64)
+    power = A * squared**B
+    pulls, pushes = -2 * B * power / (squared * (1 + power)), 2 * B / ((0.001 + squared) * (1 + power))
+    return pulls.astype(np.float32), pushes.astype(np.float32)
+
+
 @jit
-def _move(points: Floats, heads: Ints, tails: Ints, others: Ints, rate: np.float32) -> None:
-    """Pull the ends of each edge together, and push its head away from a few random cells."""
-    a, b, limit = np.float32(A), np.float32(B), np.float32(_LARGEST_STEP)
-    for edge in range(len(heads)):
+def _move(
+    points: Floats, heads: Ints, tails: Ints, due: Ints, others: Ints, pulls: Floats, pushes: Floats, rate: np.float32
+) -> None:
+    """Pull the ends of each edge that is due together, and push its head away from a few random cells."""
+    for at, edge in enumerate(due):
         head, tail = heads[edge], tails[edge]
-        dx, dy = points[head, 0] - points[tail, 0], points[head, 1] - points[tail, 1]
-        squared = dx * dx + dy * dy
-        if squared > 0:
-            power = a * squared**b
-            pull = -2 * b * power / (squared * (1 + power))
-            step_x, step_y = rate * min(max(pull * dx, -limit), limit), rate * min(max(pull * dy, -limit), limit)
-            points[head, 0] += step_x
-            points[head, 1] += step_y
-            points[tail, 0] -= step_x
-            points[tail, 1] -= step_y
+        step_x, step_y = _step(points[head, 0] - points[tail, 0], points[head, 1] - points[tail, 1], pulls)
+        x, y = points[head, 0] + rate * step_x, points[head, 1] + rate * step_y
+        points[head, 0], points[head, 1] = x, y
+        points[tail, 0] -= rate * step_x
+        points[tail, 1] -= rate * step_y
         # All pushes start from one position, so that the processor can overlap them.
-        x, y, away_x, away_y = points[head, 0], points[head, 1], np.float32(0), np.float32(0)
-        for other in others[edge]:
-            dx, dy = x - points[other, 0], y - points[other, 1]
-            squared = dx * dx + dy * dy
-            push = 2 * b / ((0.001 + squared) * (1 + a * squared**b))
-            away_x += min(max(push * dx, -limit), limit)
-            away_y += min(max(push * dy, -limit), limit)
-        points[head, 0] += rate * away_x
-        points[head, 1] += rate * away_y
+        away_x = away_y = np.float32(0)
+        for sample in range(_NEGATIVE_SAMPLES):
+            other = others[at, sample]
+            step_x, step_y = _step(x - points[other, 0], y - points[other, 1], pushes)
+            away_x, away_y = away_x + step_x, away_y + step_y
+        points[head, 0], points[head, 1] = x + rate * away_x, y + rate * away_y
+
+
+@jit
+def _step(dx: np.float32, dy: np.float32, forces: Floats) -> tuple[np.float32, np.float32]:
+    bits = np.float32(dx * dx + dy * dy).view(np.uint32) & np.uint32(0x7FFFFFFF)  # A NaN may have a sign.
+    force, limit = forces[bits >> np.uint32(_DROPPED_BITS)], np.float32(_LARGEST_STEP)
+    return min(max(force * dx, -limit), limit), min(max(force * dy, -limit), limit)

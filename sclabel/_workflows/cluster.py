@@ -78,7 +78,7 @@ def cluster_and_embed(
         done["leiden"] = {"resolution": resolution, "n_iterations": 2, "random_state": seed}
         adata.uns.setdefault("leiden", {"params": done["leiden"]})
     if embed:
-        adata.obsm["X_umap"] = _in_rows(_layout(graph, components, seed), rows, adata.n_obs)
+        adata.obsm["X_umap"] = _in_rows(_layout(graph, components, seed, cells.n_threads), rows, adata.n_obs)
         done["umap"] = {"a": umap.A, "b": umap.B}
         adata.uns.setdefault("umap", {"params": done["umap"]})
     return done
@@ -87,7 +87,7 @@ def cluster_and_embed(
 def draw_map(cells: Cells) -> Floats:
     """Return a UMAP of the cells, and store nothing."""
     components = principal_components(cells)
-    return _layout(_neighbours(components, cells.n_threads)[1], components, 0)
+    return _layout(_neighbours(components, cells.n_threads)[1], components, 0, cells.n_threads)
 
 
 def principal_components(cells: Cells) -> Floats:
@@ -121,7 +121,7 @@ def _leiden(graph: sparse.csr_array, resolution: float, seed: int) -> Ints:
     import igraph
 
     edges = sparse.triu(graph, format="coo")
-    network = igraph.Graph(graph.shape[0], np.column_stack([edges.row, edges.col]).tolist())
+    network = igraph.Graph(graph.shape[0], np.column_stack([edges.row, edges.col]))
     igraph.set_random_number_generator(random.Random(seed))
     try:
         found = network.community_leiden("modularity", edges.data.tolist(), resolution=resolution, n_iterations=2)
@@ -130,8 +130,8 @@ def _leiden(graph: sparse.csr_array, resolution: float, seed: int) -> Ints:
     return np.argsort(np.argsort(-np.bincount(found.membership), kind="stable"))[found.membership]
 
 
-def _layout(graph: sparse.csr_array, components: Floats, seed: int) -> Floats:
-    return umap.layout(graph, components[:, :2], np.random.default_rng(seed))
+def _layout(graph: sparse.csr_array, components: Floats, seed: int, n_threads: int) -> Floats:
+    return umap.layout(graph, components[:, :2], np.random.default_rng(seed), n_threads)
 
 
 def _in_rows(values: Floats, rows: Ints, n_rows: int) -> Floats:

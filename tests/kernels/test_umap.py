@@ -34,3 +34,19 @@ def test_copies_of_a_cell_get_finite_positions():
     points = np.repeat(np.random.default_rng(0).normal(size=(3, 4)), 20, axis=0)
     graph = umap.connectivities(*neighbours(points))
     assert np.isfinite(umap.layout(graph, points[:, :2], np.random.default_rng(0))).all()
+
+
+def test_the_layout_does_not_depend_on_threads():
+    points = np.random.default_rng(0).normal(size=(100, 5))
+    graph = umap.connectivities(*neighbours(points))
+    one, two = (umap.layout(graph, points[:, :2], np.random.default_rng(0), n_threads) for n_threads in (1, 2))
+    np.testing.assert_array_equal(one, two)
+
+
+def test_looked_up_forces_match_the_formulas():
+    distances = np.geomspace(1e-3, 100, 300, dtype=np.float32)
+    pulls = -2 * umap.A * umap.B * distances ** (2 * umap.B - 1) / (1 + umap.A * distances ** (2 * umap.B))
+    pushes = 2 * umap.B * distances / (0.001 + distances**2) / (1 + umap.A * distances ** (2 * umap.B))
+    for table, expected in zip(umap._forces(), (pulls, pushes), strict=True):
+        found = [umap._step(distance, np.float32(0), table)[0] for distance in distances]
+        np.testing.assert_allclose(found, expected.clip(-4, 4), rtol=0.003)
