@@ -9,8 +9,10 @@ from scipy.sparse import csr_array
 from sclabel._classifiers.default.rows import TINY, averager, largest, roots, rows_within
 from sclabel._classifiers.layout import Array, Layout, positions
 from sclabel._classifiers.spec import Reference, State, rows_by_batch
+from sclabel._kernels.group_stats import add_sums
 from sclabel._kernels.neighbors import nearest
 from sclabel._kernels.sampling import thin_large_types
+from sclabel._matrix.convert import take_columns
 from sclabel._util.typing import Bools, Floats, Ints
 
 FEWEST_CELLS = 5
@@ -153,13 +155,22 @@ def _moments(
     sample: csr_array, means: csr_array, sizes: Ints, types: Ints, labels: Ints
 ) -> tuple[Ints, Floats, Floats]:
     """Return the genes that differ most between landmarks beyond chance, with their means and variances."""
-    n_cells, by_type = np.bincount(labels), averager(labels, labels.max() + 1)
-    weights = csr_array(((sizes / n_cells[types]).astype(np.float32), (types, np.arange(len(types)))))
-    of_cells, of_means = (by_type @ sample.power(2)).toarray(), (weights @ means.power(2)).toarray()
+    n_cells = np.bincount(labels)
+    of_cells, of_means = np.zeros((2, len(n_cells), sample.shape[1]))
+    add_sums(of_cells, _revalued(sample, sample.data**2), labels)
+    weights = np.repeat(sizes.astype(np.float32), np.diff(means.indptr))
+    add_sums(of_means, _revalued(means, weights * means.data**2), types)
+    of_cells /= n_cells[:, None]
+    of_means /= n_cells[:, None]
     freedom = np.maximum(n_cells - np.bincount(types), 1)
     variances = (np.maximum(of_cells - of_means, 0) * (n_cells / freedom)[:, None]).astype(np.float32)
     within = np.average(variances, axis=0, weights=freedom)
-    between = np.average(of_means, axis=0, weights=n_cells) - sample.mean(axis=0) ** 2
+    between = np.average(of_means, axis=0, weights=n_cells) - (sizes @ means / len(labels)) ** 2
     excess = (between - within * len(sizes) / len(labels)) / (within + _VARIANCE_FLOOR * within.mean() + TINY)
     genes = np.sort(largest(100 * excess, _N_GENES))
-    return genes, means[:, genes].toarray(), variances[:, genes]
+    return genes, take_columns(means, genes).toarray(), variances[:, genes]
+
+
+def _revalued(rows: csr_array, values: Floats) -> csr_array:
+    """Return other values in the same places. scipy's own operations would first sort the columns."""
+    return csr_array((values, rows.indices, rows.indptr), rows.shape)
