@@ -145,9 +145,8 @@ def _match_words(said: Words, tissues: frozenset[str]) -> TermMatch:
         options = tuple(sorted({name.term for name in widest(names)}))
         return TermMatch(None, options=options)
     readings = heads(readings, said)
-    meant = {
-        reading.words: _meaning([r for r in readings if r.words == reading.words], tissues) for reading in readings
-    }
+    spellings = dict.fromkeys(reading.words for reading in readings)
+    meant = {own: _meaning([reading for reading in readings if reading.words == own], tissues) for own in spellings}
     options = tuple(sorted({term for found in meant.values() for term in found}))
     if not options:
         return TermMatch(None, options=tuple(sorted({reading.term for reading in readings})))

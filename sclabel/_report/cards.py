@@ -177,10 +177,10 @@ def _shares(clusters: Groups, chosen: Bools) -> Floats:
 
 def _term_ids(subject: Subject) -> dict[str, str]:
     """Return each label's term: the one that all its cells have in ``obs``, or else the one that its name means."""
-    ids, column = match_terms(subject.labels.label.names), f"{subject.key}_ontology_id"
+    ids, names, column = {}, subject.labels.label.names, f"{subject.key}_ontology_id"
     if column in subject.adata.obs.columns:
         stored = as_groups(obs_column(subject.adata, column, "key"))
-        for name, counts in zip(subject.labels.label.names, cross_counts(subject.labels.label, stored), strict=True):
+        for name, counts in zip(names, cross_counts(subject.labels.label, stored), strict=True):
             if np.count_nonzero(counts) == 1 and not counts[-1] and stored.names[counts.argmax()] in terms():
                 ids[name] = stored.names[counts.argmax()]
-    return ids
+    return ids if len(ids) == len(names) else match_terms(names) | ids
