@@ -43,11 +43,14 @@ def nearest(points: Floats, targets: Floats, k: int, n_threads: int = 1) -> tupl
 
 
 def smallest(values: Floats, k: int) -> tuple[Ints, Floats]:
-    """Return the columns of each row's `k` smallest finite values, in order with ties to the left, and the values."""
+    """Return the columns of each row's `k` smallest finite values, in order with ties to the left, and the values.
+
+    It copies nothing where the values are stored column by column.
+    """
     shape = len(values), min(k, values.shape[1])
     columns, keys = np.zeros(shape, dtype=np.int32), np.full(shape, np.inf, dtype=values.dtype)
     if keys.size:
-        _keep_smallest(values, keys, columns)
+        _keep_smallest(np.ascontiguousarray(values.T), keys, columns, keys[:, -1].copy())
     return columns, keys
 
 
@@ -132,14 +135,13 @@ def _scan(points: Floats, table: Floats, keys: Floats, rows: Ints, found: Floats
 
 
 @jit
-def _keep_smallest(values: Floats, keys: Floats, columns: Ints) -> None:
+def _keep_smallest(by_column: Floats, keys: Floats, columns: Ints, limits: Floats) -> None:
     last = keys.shape[1] - 1
-    for row in range(len(values)):
-        limit = keys[row, last]
-        for column in range(values.shape[1]):
-            if values[row, column] < limit:
-                _insert(keys, columns, row, last, values[row, column], column)
-                limit = keys[row, last]
+    for column in range(len(by_column)):
+        for row in range(len(limits)):
+            if by_column[column, row] < limits[row]:
+                _insert(keys, columns, row, last, by_column[column, row], column)
+                limits[row] = keys[row, last]
 
 
 @jit_inline

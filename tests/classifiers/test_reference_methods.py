@@ -200,3 +200,13 @@ def test_cellid_places_a_few_cells_in_the_references_space(pbmc):
 def test_variable_genes_still_label(pbmc, method):
     transfer(pbmc.query, pbmc.reference, method, "cell_type")
     assert share_right(pbmc.query) > 0.8
+
+
+def test_singler_scores_do_not_depend_on_which_cells_share_lanes(pbmc, monkeypatch):
+    results = []
+    for few_groups in (0, np.inf):
+        monkeypatch.setattr("sclabel._classifiers.singler.method._FEW_GROUPS", few_groups)
+        labels = transfer(pbmc.query, pbmc.reference, sl.methods.SingleR(tune_thresh=0.2))
+        results.append((labels, pbmc.query.obs["transfer_confidence"].to_numpy().copy()))
+    for first, second in zip(*results, strict=True):
+        np.testing.assert_array_equal(first, second)

@@ -19,8 +19,6 @@ _LEAST_Z = 1.6
 """A gene with a smaller z has p above 0.05 before any adjustment."""
 _TESTS_AT_ONCE = 2**23
 """Keeps the table of z to 64 MB."""
-_GENES_AT_ONCE = 64
-"""z is stored gene by gene. So many can be transposed within the processor's cache."""
 _NO_GENE = -1
 
 
@@ -63,16 +61,14 @@ def _collect(choose: Callable[[range], Ints], cells: Cells, n_types: int) -> Int
 
 
 def _by_medians(medians: Floats, n_markers: int, types: range) -> Ints:
-    genes, differences = smallest((medians - medians[types, None]).reshape(-1, medians.shape[1]), n_markers)
+    by_gene = np.subtract(medians.T[:, None, :], medians.T[:, types, None], order="C")
+    genes, differences = smallest(by_gene.reshape(len(by_gene), -1).T, n_markers)
     return np.where(differences < 0, genes, _NO_GENE)
 
 
 def _by_rank_sums(sorted_genes: SortedRows, labels: Ints, n_markers: int, types: range) -> Ints:
     z = rank_sum_z(sorted_genes, labels, int(labels.max()) + 1, types)
-    lowered = np.empty(z.shape)
-    for start in range(0, z.shape[2], _GENES_AT_ONCE):
-        np.negative(z[..., start : start + _GENES_AT_ONCE], out=lowered[..., start : start + _GENES_AT_ONCE])
-    lowered = lowered.reshape(-1, z.shape[2])
+    lowered = np.negative(z, out=z).reshape(-1, z.shape[2])
     genes, lowest = smallest(lowered, n_markers)
     log_p = log_ndtr(lowest)
     passed = log_benjamini_hochberg(log_p, z.shape[2]) <= _LOG_MAX_FDR

@@ -15,6 +15,7 @@ from sclabel._classifiers.spec import Classifier, Reference, State, pack, unpack
 from sclabel._matrix.cells import Cells
 from sclabel._results.calls import NO_TYPE, Calls
 from sclabel._util.jit import jit
+from sclabel._util.lanes import LANES
 from sclabel._util.messages import notify
 from sclabel._util.options import check_choice, check_count, check_range
 from sclabel._util.typing import Bools, Floats, Ints
@@ -22,6 +23,8 @@ from sclabel._util.typing import Bools, Floats, Ints
 _PRUNING_DEVIATIONS = 3
 _MAD_TO_DEVIATION = 1.4826
 _WORD = 64
+_FEW_GROUPS = 12
+"""Cells that want no more than this share their choices often enough for sorting to bring them together."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -227,9 +230,23 @@ def _fine_tune(options: SingleR, source: _Source, cells: Levels, scores: Floats,
 
 
 def _alike_together(wanted: Bools, sizes: Ints) -> Ints:
-    """Order cells by the groups that they want, first by the large ones that split them evenly."""
-    shares = wanted.mean(axis=0)
+    """Order cells by the groups that they want, since a batch of lanes is correlated with all that any of them does."""
+    if wanted.sum() > _FEW_GROUPS * len(wanted):
+        return _halve((wanted * np.sqrt(sizes)).astype(np.float32), np.arange(len(wanted)))
+    shares = wanted.mean(axis=0)  # First come the large groups that split the cells evenly.
     return np.lexsort(np.packbits(wanted[:, np.argsort(-shares * (1 - shares) * sizes)], axis=1).T[::-1])
+
+
+def _halve(points: Floats, rows: Ints) -> Ints:
+    """Split the `rows` across the direction in which they spread most, and so on, down to batches of lanes."""
+    if len(rows) <= LANES:
+        return rows
+    centred = points[rows] - points[rows].mean(axis=0)
+    along = centred @ centred[np.einsum("ij,ij->i", centred, centred).argmax()]
+    for _ in range(2):
+        along = centred @ (np.sign(along) @ centred)
+    rows, half = rows[np.argsort(along)], -(-len(rows) // (2 * LANES)) * LANES
+    return np.concatenate([_halve(points, rows[:half]), _halve(points, rows[half:])])
 
 
 def _compare_sources(sources: list[_Source], block: csr_array, groups: list[Ints], quantile: float) -> Floats:
