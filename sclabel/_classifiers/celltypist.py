@@ -92,7 +92,7 @@ def marker_likeness(state: State, cells: Cells, best: Ints) -> Floats:
 def _label(
     weights: Floats, offsets: Floats, ceilings: Floats, n_types: int, block: csr_array
 ) -> tuple[Floats, Ints, Bools]:
-    np.minimum(block.data, ceilings[block.indices], out=block.data)
+    np.minimum(block.data, ceilings.take(block.indices), out=block.data)
     log_odds = times(block, weights) + offsets
     named = log_odds[:, :n_types]
     return expit(named.astype(np.float32)), named.argmax(axis=1), log_odds.argmax(axis=1) >= n_types

@@ -181,11 +181,11 @@ def _signature_size(n_features: int, n_genes: int) -> int:
     return min(n_features, -(-n_genes // _GENES_PER_SIGNATURE_GENE))
 
 
-def _block_signatures(weights: Floats, centre: Floats, genes: Floats, size: int, block: csr_array) -> Ints:
+def _block_signatures(weights: Floats, centre: Floats, genes: Floats, size: int, block: csr_array) -> NDArray[np.uint8]:
     return _nearest_genes(genes, size, times(block, weights) - centre)
 
 
-def _nearest_genes(genes: Floats, size: int, places: Floats) -> Ints:
+def _nearest_genes(genes: Floats, size: int, places: Floats) -> NDArray[np.uint8]:
     """Search in float32, and again in float64 where rounding may have chosen a row's last gene."""
     if size == len(genes):
         return np.packbits(np.ones((len(places), size), dtype=bool), axis=1)

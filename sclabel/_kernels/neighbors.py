@@ -2,6 +2,7 @@
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ _POINTS_AT_ONCE = 128
 _PAIRS_PER_TASK = 2**22
 _LEAST_STRIDE, _SAMPLED_TARGETS = 16, 1024
 _TARGETS_AT_ONCE = 256 * LANES
+_Index = int | np.integer[Any]
 
 
 def nearest(points: Floats, targets: Floats, k: int, n_threads: int = 1) -> tuple[Ints, Floats]:
@@ -145,7 +147,7 @@ def _keep_smallest(by_column: Floats, keys: Floats, columns: Ints, limits: Float
 
 
 @jit_inline
-def _insert(keys: Floats, rows: Ints, point: int, end: int, key: float, row: int) -> None:
+def _insert(keys: Floats, rows: Ints, point: _Index, end: _Index, key: float, row: _Index) -> None:
     """Overwrite a point's entry `end`, keeping those up to it sorted. Earlier entries stay ahead of their equals."""
     at, one = np.uint64(end), np.uint64(1)
     while at > 0 and keys[point, at - one] > key:

@@ -47,8 +47,8 @@ class Products(NamedTuple):
     def shifted(self, factor: Floats, offset: Floats) -> Floats:
         """Return genes x genes: the products of ``values * factor + outer(weights, offset)``."""
         products = np.empty((len(factor), len(factor)))
-        vectors = factor, offset, self.sums * factor + self.squared_weights / 2 * offset
-        _unfold(self.triangle, self.order, *(np.asarray(vector, np.float64) for vector in vectors), products)
+        second = self.sums * factor + self.squared_weights / 2 * offset
+        _unfold(self.triangle, self.order, factor.astype(np.float64), offset.astype(np.float64), second, products)
         return products
 
 

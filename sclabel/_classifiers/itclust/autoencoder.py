@@ -106,7 +106,9 @@ def clustering_gradients(
 
 
 @jit_unordered
-def _pull(pulls: Floats, codes: Floats, centres: Floats, targets: Floats, scale: float) -> tuple[float, Floats, Floats]:
+def _pull(
+    pulls: Floats, codes: Floats, centres: Floats, targets: Floats, scale: np.floating[Any]
+) -> tuple[float, Floats, Floats]:
     """Turn the products of codes and centres into their pulls on each other.
 
     Return the summed loss, and each code and each centre times the sum of its pulls.

@@ -1,5 +1,6 @@
 """Batches of scaled expression, multiplied at the cost of the detected genes alone."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ _DENSEST = 0.3
 """With a greater share of the values above their gene's lowest, BLAS multiplies them faster as a dense table."""
 
 
-class SparseTable(NamedTuple):
+@dataclass(frozen=True)
+class SparseTable:
     """A table as each column's lowest value, which is what undetected genes are scaled to, and the rest above it."""
 
     floor: Floats
@@ -21,7 +23,7 @@ class SparseTable(NamedTuple):
     genes: Ints
     indptr: Ints
 
-    def __getitem__(self, rows: Ints) -> "Batch":  # type: ignore[override]
+    def __getitem__(self, rows: Ints) -> "Batch":
         return Batch(self, rows)
 
 
@@ -38,7 +40,7 @@ class Batch(NamedTuple):
         return self._replace(transposed=not self.transposed)
 
     def __matmul__(self, other: Floats) -> Floats:
-        floor, *arrays = self.table
+        floor, arrays = self.table.floor, (self.table.data, self.table.genes, self.table.indptr)
         n_rows = len(floor) if self.transposed else len(self.rows)
         product = lane_table(n_rows * other.shape[1] // LANES, other.dtype).reshape(n_rows, -1)
         other = np.ascontiguousarray(other)

@@ -57,7 +57,7 @@ class RankedProfiles:
             return self.quantiles_on(cells, rows, uses, np.ones((len(rows), n_groups), bool), quantile)
         result, found, space = np.empty((len(rows), n_groups)), lane_table(n_groups, np.float64), self._work_space()
         table, centred = lane_table(n_genes, np.int32), lane_table(n_genes, np.int16)
-        tallies, indptr = lane_table(3, np.float64), self.levels.edges[self.levels.firsts]
+        tallies, indptr = lane_table(3, np.float64), self.levels.edges[self.levels.firsts].astype(np.int64)
         profiles = self.levels.genes, self.ranks, indptr, self.squares, self.starts
         for start in range(0, len(rows), LANES):
             cells.fill_lanes(rows, uses, start, 0, table, tallies)
@@ -81,9 +81,10 @@ class RankedProfiles:
             is_wanted, used = np.split(needs[batches[0]], [wanted.shape[1]])
             if len(batches) * (self.n_detected @ ~used) > _COST_OF_DROPPING * len(levels.genes):
                 levels = levels.only(np.flatnonzero(np.repeat(is_wanted, np.diff(self.starts))), used)
-            for start in LANES * np.array(batches):
+            profiles = levels.genes, levels.is_last, levels.edges, levels.firsts, self.starts, np.flatnonzero(is_wanted)
+            for start in range(LANES * batches[0], LANES * batches[-1] + 1, LANES):
                 cells.fill_lanes(rows, uses, start, short.bit_length(), table, tallies)
-                _on_own_genes(*levels, self.starts, np.flatnonzero(is_wanted), *lanes, float(quantile), found, *space)
+                _on_own_genes(*profiles, *lanes, float(quantile), found, *space)
                 result[start : start + LANES] = found.T[: len(rows) - start]
         return np.where(wanted, result, np.nan)
 
@@ -118,8 +119,8 @@ def _on_all_genes(
     for group in range(len(found)):
         first, stop = starts[group], starts[group + 1]
         for row in range(first, stop):
-            product, end = cast(0, np.float64), np.int64(indptr[row + 1])
-            for start in range(np.int64(indptr[row]), end, run):
+            product, end = cast(0, np.float64), int(indptr[row + 1])
+            for start in range(int(indptr[row]), end, run):
                 part = cast(0, np.int32)
                 for at in range(np.uint64(start), np.uint64(min(start + run, end))):
                     part += cast(load(centred, genes[at]), np.int32) * ranks[at]

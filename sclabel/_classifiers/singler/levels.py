@@ -42,7 +42,7 @@ class Levels(NamedTuple):
 
     def only(self, rows: Ints, used: Bools) -> "Levels":
         """Return the levels with the `used` genes alone. Only the ascending `rows` may be read from them."""
-        kept = Levels(*(np.empty(len(array) + 1, array.dtype) for array in self))
+        kept = Levels._make(np.empty(len(array) + 1, array.dtype) for array in self)
         _copy_used(*self, rows, used, *kept)
         return kept
 
