@@ -2,14 +2,16 @@
 
     python benchmarks/fit_transfer.py DATA regressions   # the coefficients behind the confidence; 2 minutes
     python benchmarks/fit_transfer.py DATA settings      # one round of search around the other parameters; 10 minutes
+    python benchmarks/fit_transfer.py DATA noise         # half_noise, which matters only with many types; 2 minutes
     python benchmarks/fit_transfer.py DATA ablate        # what each mechanism and each feature is worth; 8 minutes
 
-The first two print what goes into ``PARAMETERS``. ``transfer_cases.py`` describes DATA.
+The first three print what goes into ``PARAMETERS``. ``transfer_cases.py`` describes DATA.
 """
 
 import argparse
 import logging
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +20,7 @@ import pandas as pd
 from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit, log_expit
 from sklearn.metrics import f1_score, roc_auc_score
-from transfer_cases import DOUBLET, FOREIGN, NOVEL, Case, Data
+from transfer_cases import DOUBLET, FOREIGN, NOVEL, Case, Data, atlases
 
 from sclabel._classifiers.default import Default
 from sclabel._classifiers.default.discriminant import Discriminant
@@ -47,9 +49,9 @@ SEARCHED = [name for name, value in vars(PARAMETERS).items() if not isinstance(v
 SEARCHED = [
     name
     for name in SEARCHED
-    if name not in ("subcluster_size", "pseudo_level", "state_reach", "sample_drift", "novel_exponent")
+    if name not in ("subcluster_size", "pseudo_level", "state_reach", "sample_drift", "novel_exponent", "half_noise")
 ]
-"""Those that bear on the best type."""
+"""Those that bear on the best type in the real pairs."""
 LEAST_GAIN = 0.001
 MECHANISMS = {
     "within-type factors": {"factor_weight": 0},
@@ -235,7 +237,7 @@ def fit_regressions(data: Data) -> None:
         print(pd.DataFrame({name: figures(cells, chances) for name, chances in fits.items()}).round(3), "\n")
 
 
-def macro_f1s(data: Data, changes: dict[str, dict[str, float]]) -> pd.DataFrame:
+def macro_f1s(cases: Iterable[Case], changes: dict[str, dict[str, float]]) -> pd.DataFrame:
     """Return pairs x changes, after a first column for the present parameters."""
 
     def score(case: Case, change: dict[str, float]) -> float:
@@ -243,7 +245,7 @@ def macro_f1s(data: Data, changes: dict[str, dict[str, float]]) -> pd.DataFrame:
         return f1_score(truth, found[True].log_odds.argmax(axis=1), labels=np.unique(truth), average="macro")
 
     changes, rows = {"present": {}} | changes, {}
-    for number, case in enumerate(data.pairs()):
+    for number, case in enumerate(cases):
         scores = parallel_map(lambda change, case=case: score(case, change), list(changes.values()), 2, "Labelling")
         rows[number, min(case.studies), case.test, case.kind] = dict(zip(changes, scores, strict=True))
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis(["case", "studies", "test", "kind"])
@@ -256,7 +258,7 @@ def fit_settings(data: Data) -> None:
         present = getattr(PARAMETERS, name)
         for value in (type(present)(present / 1.5), type(present)(present * 1.5)):
             changes[f"{name}={value:.4g}"] = {name: value}
-    scores = macro_f1s(data, changes)
+    scores = macro_f1s(data.pairs(), changes)
 
     def choice(table: pd.DataFrame) -> str:
         gains = table.mean() - table["present"].mean()
@@ -268,9 +270,17 @@ def fit_settings(data: Data) -> None:
     print(both.groupby(["test", "kind"]).mean().round(3))
 
 
+def fit_noise(data: Data) -> None:
+    """Take the value that is best for the real pairs and the simulated atlases, which count equally."""
+    changes = {f"half_noise={value}": {"half_noise": value} for value in (0.025, 0.05, 0.1, 0.2, np.inf)}
+    scores = macro_f1s([*data.pairs(), *atlases()], changes).drop(columns="present")
+    print(scores.groupby(["test", "kind"]).mean().round(3).to_string())
+    print("Choose:", scores.groupby(scores.index.get_level_values("test") == "atlas").mean().mean().idxmax())
+
+
 def ablate(data: Data) -> None:
     """Print what is lost without each part, in each group of studies, and in how many groups the part helps."""
-    scores = macro_f1s(data, MECHANISMS)
+    scores = macro_f1s(data.pairs(), MECHANISMS)
     lost = scores.rsub(scores.pop("present"), axis=0).groupby("studies").mean().T
     print(
         "Macro-F1 lost\n",
@@ -292,7 +302,7 @@ def ablate(data: Data) -> None:
 
 
 if __name__ == "__main__":
-    jobs = {"regressions": fit_regressions, "settings": fit_settings, "ablate": ablate}
+    jobs = {"regressions": fit_regressions, "settings": fit_settings, "noise": fit_noise, "ablate": ablate}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("job", choices=jobs)

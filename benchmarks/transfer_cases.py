@@ -146,6 +146,20 @@ class Data:
             )
 
 
+def atlases() -> Iterator[Case]:
+    """Yield simulated pairs with more types than any real one: families of ten, in studies that favour other genes."""
+    for n_types, n_query in [(50, 500), (100, 2000), (100, 8000), (200, 4000), (400, 8000)]:
+        rng = np.random.default_rng(n_types + n_query)
+        families = np.where(rng.random((n_types // 10, 5000)) < 0.03, 5, 1).repeat(10, axis=0)
+        means = rng.lognormal(sigma=1.2, size=5000) * families * np.where(rng.random(families.shape) < 0.01, 4, 1)
+        sides = []
+        for n_cells in (20 * n_types, n_query):
+            labels, own = np.arange(n_cells) % n_types, means * rng.lognormal(sigma=0.5, size=5000)
+            counts = rng.poisson((1500 * own / own.sum(axis=1, keepdims=True))[labels])
+            sides += [sparse.csr_array(counts.astype(np.float32)), labels]
+        yield Case("atlas", f"{n_types} types, {n_query:,} cells", frozenset(["simulated"]), *sides)
+
+
 def _cut_down(case: Case, rng: np.random.Generator) -> Iterator[Case]:
     n_types, n_genes = case.labels.max() + 1, case.query.shape[1]
     common = rng.permutation(np.flatnonzero(np.bincount(case.truth) >= LEAST_CELLS))

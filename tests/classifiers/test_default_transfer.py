@@ -7,7 +7,7 @@ import pytest
 from scipy.sparse import csr_array
 from scipy.stats import multivariate_t
 
-from sclabel._classifiers.default import Default, batches, summary
+from sclabel._classifiers.default import Default, batches, mixture, summary
 from sclabel._classifiers.default.discriminant import Discriminant
 from sclabel._classifiers.default.mixture import Components
 from sclabel._classifiers.default.rows import largest
@@ -260,3 +260,34 @@ def test_the_largest_values_ignore_rounding_errors():
 def test_adapt_must_be_true_or_false():
     with pytest.raises(ValueError, match="adapt='no'"):
         Default(adapt="no")
+
+
+@pytest.mark.parametrize("max_values", [30_000, 10**9], ids=["streamed", "loaded"])
+def test_types_may_be_summed_a_few_at_a_time(max_values, monkeypatch):
+    monkeypatch.setattr(summary, "_MAX_VALUES", max_values)
+    counts, labels = draw(profiles(5), 60, 1)
+    shuffled = np.random.default_rng(0).permutation(len(labels))
+    at_once = fit(counts[shuffled], labels[shuffled])
+    monkeypatch.setattr(summary, "MAX_SUMS", 2 * N_GENES)
+    for name, values in fit(counts[shuffled], labels[shuffled]).items():
+        np.testing.assert_allclose(values, at_once[name], atol=1e-6)
+
+
+def test_the_mixture_may_be_fitted_in_parts(state, monkeypatch):
+    counts, _ = draw(profiles(4) * np.random.default_rng(3).lognormal(sigma=0.7, size=N_GENES), 60, 2)
+    whole = predict(state, counts)
+    monkeypatch.setattr(mixture, "_PART_ENTRIES", 100)
+    monkeypatch.setattr(mixture, "_FEWEST_PART_CELLS", 50)
+    in_parts = Default().predict(state, replace(view(counts), n_threads=3), np.random.default_rng(0))
+    np.testing.assert_allclose(in_parts.scores, whole.scores, atol=1e-4)
+
+
+def test_many_types_with_few_cells_each_do_not_merge():
+    rng = np.random.default_rng(0)
+    families = np.where(rng.random((10, 2000)) < 0.06, 5, 1).repeat(10, axis=0)
+    rates = rng.lognormal(-1.8, 1.2, 2000) * families * np.where(rng.random((100, 2000)) < 0.015, 4, 1)
+    state = fit(*draw(rates, 15, 1))
+    counts, truth = draw(rates * rng.lognormal(sigma=0.7, size=2000), 8, 2)
+    adapted, alone = (predict(state, counts, Default(adapt=adapt)) for adapt in (True, False))
+    assert (adapted.best == truth).mean() > (alone.best == truth).mean() - 0.02
+    assert ((adapted.best != truth) & ~adapted.abstains).mean() < 0.02

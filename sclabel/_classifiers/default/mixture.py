@@ -103,10 +103,13 @@ def fit_mixture(
     scatter = (places.T @ places).astype(np.float64)
     n_parts = min(1 + len(places) * len(rule.offsets) // _PART_ENTRIES, 1 + len(places) // _FEWEST_PART_CELLS)
     size = -(-len(places) // n_parts)
+    parts = [_Part(cells[at : at + size], places[at : at + size], rule) for at in range(0, len(places), size)]
+    sizes = _sizes(parts)
+    # The squared error of the difference between two usual components' means.
+    noise = 2 * axes.shape[1] / float(np.exp(sizes @ np.log(sizes) / len(places)))
     with worker_pool(n_threads) as run:
-        parts = [_Part(cells[at : at + size], places[at : at + size], rule) for at in range(0, len(places), size)]
         for step in range(_ROUNDS):
-            sizes = sum(part.sizes for part in parts) + TINY
+            sizes = _sizes(parts)
             residuals = sum(run(_Part.marker_sums, parts)) / sizes[:, None] - discriminant.shrunk_means
             weights = presence(sizes, parameters)
             weights /= weights.sum() + _PRIOR_MASS
@@ -116,12 +119,12 @@ def fit_mixture(
                 rule = discriminant.rule(residuals * np.sqrt(parameters.residual_weight * need * weights)[:, None])
                 run(functools.partial(_Part.score, rule=rule), parts)
             gap = float(np.exp(sizes @ np.log1p(rule.nearest_gaps) / len(places)))
-            weight = parameters.mixture_weight * need * gap / (gap + parameters.half_gap)
+            # Components that are too small to be told apart would merge, and make the merged cells seem sure.
+            resolution = 1 / (1 + (noise / max(gap - 1, TINY) / parameters.half_noise) ** 2)
+            weight = parameters.mixture_weight * need * resolution * gap / (gap + parameters.half_gap)
             for _ in range(1 if weight < _NEGLIGIBLE else _STEPS):
-                sums, sizes = sum(part.sums for part in parts), sum(part.sizes for part in parts) + TINY
-                mixture = Mixture(
-                    rule, axes, origin, Components.of(sums, sizes, scatter), weight, parameters.size_exponent
-                )
+                components = Components.of(sum(part.sums for part in parts), _sizes(parts), scatter)
+                mixture = Mixture(rule, axes, origin, components, weight, parameters.size_exponent)
                 run(functools.partial(_Part.assign, mixture=mixture), parts)
     return mixture, np.vstack([part.scores for part in parts]), places, np.vstack([part.log_odds for part in parts])
 
@@ -146,6 +149,10 @@ class _Part:
     def _share(self, log_odds: Floats) -> None:
         self.log_odds, self.shares = log_odds, bounded_softmax(log_odds)
         self.sums, self.sizes = self.shares.T @ self.places, self.shares.sum(axis=0)
+
+
+def _sizes(parts: list[_Part]) -> Floats:
+    return np.sum([part.sizes for part in parts], axis=0) + TINY
 
 
 def _axes(cells: Rows, rule: LinearRule, discriminant: Discriminant, rng: np.random.Generator) -> Floats:

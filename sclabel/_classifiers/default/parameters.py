@@ -35,6 +35,8 @@ class Parameters:
     """The drift between the studies at which both adaptations have half their weight."""
     half_gap: float
     """The squared distance between neighbouring types at which the mixture has half its weight."""
+    half_noise: float
+    """The same for the sampling error between two components' means, as a share of that distance."""
     size_exponent: float
     """A mixture component's prior is its size to this power. Over 1, the halves of one population merge."""
     half_size: float
@@ -75,6 +77,7 @@ PARAMETERS = Parameters(
     mixture_weight=8.0,
     half_drift=0.25,
     half_gap=40.0,
+    half_noise=0.1,
     size_exponent=1.4,
     half_size=10.0,
     subcluster_size=15,
