@@ -53,7 +53,7 @@ class Detections:
     def totals_of(self, groups: Bools) -> Floats:
         """Return groups x genes totals, for `groups` x rows."""
         parts = np.hsplit(groups.astype(np.float32), np.cumsum([block.shape[0] for block in self.blocks])[:-1])
-        return sum(part @ block for part, block in zip(parts, self.blocks, strict=True))
+        return np.sum([part @ block for part, block in zip(parts, self.blocks, strict=True)], axis=0)
 
 
 def _as_ones(block: sparse.csr_array) -> tuple[sparse.csr_array, Floats]:

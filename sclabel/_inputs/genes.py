@@ -156,7 +156,7 @@ def describe_names(names: Names) -> str:
 
 
 def _match_quality(match: GeneMatch) -> int:
-    return 0 if _are_positions(match.names) else np.count_nonzero(np.bincount(match.features[match.measured]))
+    return 0 if _are_positions(match.names) else int(np.count_nonzero(np.bincount(match.features[match.measured])))
 
 
 def _are_positions(names: Names) -> bool:

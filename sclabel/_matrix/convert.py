@@ -103,8 +103,8 @@ class Converter:
     @functools.cached_property
     def _marks(self) -> Ints:
         """What each gene adds to a row's counts: of the genes that are kept, in use, and in its total."""
-        flags = self.columns != DROPPED, self.in_use, self.in_total
-        return sum(flag.astype(np.uint64) << at * _FIELD_BITS for at, flag in enumerate(flags))
+        kept, in_use, in_total = np.array([self.columns != DROPPED, self.in_use, self.in_total], dtype=np.uint64)
+        return kept | in_use << _FIELD_BITS | in_total << 2 * _FIELD_BITS
 
     @functools.cached_property
     def _merges(self) -> bool:

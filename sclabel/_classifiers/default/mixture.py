@@ -123,7 +123,7 @@ def fit_mixture(
             resolution = 1 / (1 + (noise / max(gap - 1, TINY) / parameters.half_noise) ** 2)
             weight = parameters.mixture_weight * need * resolution * gap / (gap + parameters.half_gap)
             for _ in range(1 if weight < _NEGLIGIBLE else _STEPS):
-                components = Components.of(sum(part.sums for part in parts), _sizes(parts), scatter)
+                components = Components.of(np.sum([part.sums for part in parts], axis=0), _sizes(parts), scatter)
                 mixture = Mixture(rule, axes, origin, components, weight, parameters.size_exponent)
                 run(functools.partial(_Part.assign, mixture=mixture), parts)
     return mixture, np.vstack([part.scores for part in parts]), places, np.vstack([part.log_odds for part in parts])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import SupportsFloat
+from typing import SupportsFloat, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -12,7 +12,7 @@ from sclabel._matrix.cells import Cells
 from sclabel._util.jit import jit_unordered
 from sclabel._util.typing import Bools, Floats, Ints
 
-Rows = Floats | csr_array
+Rows: TypeAlias = Floats | csr_array
 
 TINY = 1e-12
 """Keeps an empty row, type or gene from dividing by zero."""
