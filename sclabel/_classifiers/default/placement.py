@@ -27,6 +27,8 @@ _TEMPERATURE = 5.0
 _PURITY_EXPONENT = 4.0
 """A landmark of stray cells, which lies among another type, draws a cell only on strong evidence."""
 _SAMPLE_CELLS = 8000
+_CELLS_AT_ONCE = 2000
+"""Their table of landmarks stays in the processor's cache."""
 _COMMON_STEPS, _OWN_STEPS = 2, 2
 """Of expectation-maximisation: first for the shift that all types share, then for each type's own."""
 _PRIOR_CELLS = 10
@@ -117,7 +119,23 @@ def place_cells(
             for batch, own in rows_by_batch(batches[rows]).items():
                 for origin, shift in zip(origins, _shifts(type_maps, sample[own], labels[rows[own]]), strict=True):
                     origin[batch] += shift
-        return query.stack(functools.partial(_place, type_maps, origins), labels, batches)
+        axes = np.vstack([np.pad(own.axes, [(0, 0), (0, _N_AXES - own.axes.shape[1])]) for own in type_maps])
+        points = query.stack(functools.partial(_on_own_axes, axes), labels)
+
+        def place(rows: Ints) -> tuple[Floats, Floats]:
+            origin = origins[labels[rows[0]]]
+            return type_maps[labels[rows[0]]].place(points[rows, : origin.shape[1]] - origin[batches[rows]])
+
+        places = np.empty((len(labels), landmarks.places.shape[1]), np.float32)
+        values = np.empty((len(labels), landmarks.values.shape[1]))
+        parts = [
+            part
+            for own in rows_by_batch(labels).values()
+            for part in np.split(own, range(_CELLS_AT_ONCE, len(own), _CELLS_AT_ONCE))
+        ]
+        for part, placed in zip(parts, query.parallel_map(place, parts, "Placing cells"), strict=True):
+            places[part], values[part] = placed
+        return places, values
 
 
 def _shifts(type_maps: list[TypeMap], cells: csr_array, labels: Ints) -> list[Floats]:
@@ -145,13 +163,8 @@ def _shifts(type_maps: list[TypeMap], cells: csr_array, labels: Ints) -> list[Fl
     return shifts
 
 
-def _place(
-    type_maps: list[TypeMap], origins: list[Floats], block: csr_array, labels: Ints, batches: Ints
-) -> tuple[Floats, Floats]:
-    block, first = roots(block), type_maps[0]
-    places = np.empty((len(labels), first.places.shape[1]), np.float32)
-    values = np.empty((len(labels), first.values.shape[1]))
-    for label, rows in rows_by_batch(labels).items():
-        points = times(block[rows], type_maps[label].axes) - origins[label][batches[rows]]
-        places[rows], values[rows] = type_maps[label].place(points)
-    return places, values
+def _on_own_axes(axes: Floats, block: csr_array, labels: Ints) -> Floats:
+    """Return each cell on its type's axes, in one product however many types there are. `axes` stacks all types'."""
+    block = roots(block)
+    columns = block.indices + np.repeat((labels.astype(np.int32) * block.shape[1]), np.diff(block.indptr))
+    return csr_array((block.data, columns, block.indptr), (len(labels), len(axes))) @ axes
