@@ -102,8 +102,7 @@ def fit_mixture(
     places = unit(places - origin)
     scatter = (places.T @ places).astype(np.float64)
     n_parts = min(1 + len(places) * len(rule.offsets) // _PART_ENTRIES, 1 + len(places) // _FEWEST_PART_CELLS)
-    size = -(-len(places) // n_parts)
-    parts = [_Part(cells[at : at + size], places[at : at + size], rule) for at in range(0, len(places), size)]
+    parts = [_Part(cells[rows], places[rows], rule) for rows in np.array_split(np.arange(len(places)), n_parts)]
     sizes = _sizes(parts)
     # The squared error of the difference between two usual components' means.
     noise = 2 * axes.shape[1] / float(np.exp(sizes @ np.log(sizes) / len(places)))
@@ -157,7 +156,7 @@ def _sizes(parts: list[_Part]) -> Floats:
 
 def _axes(cells: Rows, rule: LinearRule, discriminant: Discriminant, rng: np.random.Generator) -> Floats:
     """Return the cells' principal axes, and what these miss of the discriminant, such as a rare type."""
-    some = cells[:: -(-cells.shape[0] // _PCA_CELLS)]
+    some = cells[np.arange(0, cells.shape[0], -(-cells.shape[0] // _PCA_CELLS))]
     principal = leading_axes(some, lambda rows: rows - rows.mean(axis=0), discriminant.parameters.n_components, rng)
     missed, lengths, _ = np.linalg.svd(rule.weights - principal @ (principal.T @ rule.weights), full_matrices=False)
     missed = missed[:, significant(lengths, np.linalg.norm(rule.weights))][:, : min(len(rule.offsets) - 1, _MOST_AXES)]
