@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import anndata as ad
+import numpy as np
 from harness import JOBS, Inputs, load_jobs, run_python, table_row
 
 _REFERENCE = "5000-0.h5ad --labels cell_type"
@@ -26,6 +27,11 @@ COMMANDS = {
     "`aucell`: 10,000 cells, 50 sets": "annotate 10000-0.h5ad sets.json --method aucell",
     "`ucell`: 10,000 cells, 50 sets": "annotate 10000-0.h5ad sets.json --method ucell",
     "`ora`: 2,000 cells, 50 sets": "annotate 2000-0.h5ad sets.json --method ora",
+}
+SMALL_COMMANDS = {
+    "`transfer` on the 700-cell example": "transfer query.h5ad reference.h5ad --labels cell_type",
+    "`annotate` on its clusters, from markers": "annotate query.h5ad markers.json --groupby louvain",
+    "`annotate` on its clusters, with the built-in types": "annotate query.h5ad --groupby louvain",
 }
 
 
@@ -57,6 +63,22 @@ def later_run(folder: Path, *arguments: str) -> float:
     return min(run_python(folder, *arguments)[0] for _ in range(2))
 
 
+def time_small_commands(folder: Path) -> None:
+    """Print medians of runs in turn, as these differ from the bare import by little more than the machine's drift."""
+    import sclabel as sl
+
+    query, reference, markers = sl.datasets.pbmc()
+    query.write_h5ad(folder / "query.h5ad")
+    reference.write_h5ad(folder / "reference.h5ad")
+    (folder / "markers.json").write_text(json.dumps(dict(markers)))
+    lines = {"`sclabel --help`": ["-m", "sclabel", "--help"], "`import anndata` alone": ["-c", "import anndata"]}
+    for title, line in SMALL_COMMANDS.items():
+        lines[title] = ["-m", "sclabel", *line.split(), "-o", "small.csv", "--force"]
+    runs = [[run_python(folder, *line)[0] for line in lines.values()] for _ in range(8)]
+    for title, seconds in zip(lines, np.median(runs[1:], axis=0), strict=True):
+        print(f"| {title} | {seconds:.2f} | | |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with cells/ and clusters/; see the benchmarks page")
@@ -71,8 +93,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         print("| Job | sclabel, s | Peers, s | Ratio |\n|---|---|---|---|")
-        print(f"| `sclabel --help` | {later_run(folder, '-m', 'sclabel', '--help'):.2f} | | |")
-        print(f"| `import anndata` alone | {later_run(folder, '-c', 'import anndata'):.2f} | | |")
+        time_small_commands(folder)
         for title, line in COMMANDS.items():
             race = JOBS[title](Files(inputs, folder))
             seconds = later_run(folder, "-m", "sclabel", *line.split(), "-o", "labels.csv")

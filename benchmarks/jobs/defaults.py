@@ -12,7 +12,7 @@ def _right(query: AnnData, labels: object) -> str:
     return f"{np.mean(np.asarray(labels, dtype=str) == query.obs['cell_type'].to_numpy(dtype=str)):.0%}"
 
 
-def _transfer(reference: AnnData, query: AnnData, target: float, *, same_labels: bool = True) -> Race:
+def _transfer(reference: AnnData, query: AnnData, *, same_labels: bool = True) -> Race:
     def ours() -> pd.Series:
         sl.tl.transfer(query, reference, "cell_type")
         return query.obs["transfer_best"]
@@ -41,28 +41,28 @@ def _transfer(reference: AnnData, query: AnnData, target: float, *, same_labels:
 
     peers = {"Symphony": symphony, "CellTypist": cell_typist}
     agreement = (lambda a, b: f"{_right(query, a)} right; Symphony {_right(query, b)}") if same_labels else None
-    return Race(ours, peers, target, agreement)
+    return Race(ours, peers, agreement=agreement)
 
 
 @job("`transfer`, default: 5,000 reference, 30,000 query cells")
 def transfer(inputs: Inputs) -> Race:
-    return _transfer(inputs.cells(5_000), inputs.cells(30_000, seed=1), 5)
+    return _transfer(inputs.cells(5_000), inputs.cells(30_000, seed=1))
 
 
 @job("`transfer`, default, across studies: 5,000 pbmc3k, 30,000 kang_stim cells")
 def across_studies(inputs: Inputs) -> Race:
-    return _transfer(inputs.study("pbmc3k", 5_000), inputs.study("kang_stim", 30_000), 15, same_labels=False)
+    return _transfer(inputs.study("pbmc3k", 5_000), inputs.study("kang_stim", 30_000), same_labels=False)
 
 
 @job("`transfer`, default, simulated deep cells: 500 a side, 22,000 genes, 30 types")
 def deep_cells(inputs: Inputs) -> Race:
-    return _transfer(*(inputs.simulated(500, 22_000, 30, depth=30_000, seed=seed) for seed in range(2)), 3)
+    return _transfer(*(inputs.simulated(500, 22_000, 30, depth=30_000, seed=seed) for seed in range(2)))
 
 
 def real_pair(study: str) -> None:
     @job(f"`transfer`, default, the two parts of {study}")
     def build(inputs: Inputs) -> Race:
-        return _transfer(inputs.study(f"{study}_a"), inputs.study(f"{study}_b"), 8)
+        return _transfer(inputs.study(f"{study}_a"), inputs.study(f"{study}_b"))
 
 
 for name in ("aml_vangalen", "worm_larva", "cortex_yao"):
