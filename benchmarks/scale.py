@@ -18,6 +18,7 @@ import numpy as np
 from harness import Inputs, is_chosen, peak_memory
 
 import sclabel as sl
+from sclabel._util.limits import MAX_TYPES
 
 _PART = 50_000
 _N_TYPES, _N_CLUSTERS = 150, 2_000
@@ -93,11 +94,19 @@ def measure(title: str, inputs: Inputs, path: Path) -> str:
     logging.disable(logging.WARNING)
     adata = ad.read_h5ad(path, backed="r")
     JOBS[title](adata[:300].to_memory(), inputs)()
-    call = JOBS[title](adata, inputs)
+    return _timed(JOBS[title](adata, inputs))
+
+
+def measure_limit(inputs: Inputs) -> str:
+    """Fit the default to as many types as it takes."""
+    reference = inputs.simulated(10 * MAX_TYPES, 60_000, MAX_TYPES, depth=3000)
+    return _timed(lambda: sl.tl.fit(reference, "cell_type"))
+
+
+def _timed(call: Callable[[], object]) -> str:
     start = time.perf_counter()
     call()
-    seconds = time.perf_counter() - start
-    return f"{seconds:.3g} s, {peak_memory(Path('/proc/self/status').read_text()):.2f} GB"
+    return f"{time.perf_counter() - start:.3g} s, {peak_memory(Path('/proc/self/status').read_text()):.2f} GB"
 
 
 def main() -> None:
@@ -106,9 +115,13 @@ def main() -> None:
     parser.add_argument("scratch", type=Path, help="a folder for the files: 6 GB for a million cells")
     parser.add_argument("--cells", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
     parser.add_argument("--only", nargs="+", default=[""], help="run the jobs whose titles contain one of these")
+    parser.add_argument("--limit", action="store_true", help="instead, fit the most types that are allowed")
     arguments = parser.parse_args()
 
     inputs = Inputs(arguments.data)
+    if arguments.limit:
+        print(measure_limit(inputs))
+        return
     paths = [arguments.scratch / f"cells_{n_cells}.h5ad" for n_cells in arguments.cells]
     for n_cells, path in zip(arguments.cells, paths, strict=True):
         if not path.exists():
